@@ -1,0 +1,37 @@
+//! A stock Postgres in a new cluster.
+
+use anyhow::Result;
+use nix::sys::signal::Signal;
+use sqlx::{Connection, PgConnection};
+
+use super::{Launch, Server};
+use crate::command;
+
+const USER: &str = "load";
+
+pub async fn start(core: Option<usize>) -> Result<Server> {
+    let mut launch = Launch::new("Postgres", core)?.unprivileged()?;
+    // The immediate shutdown, which waits for no client and no checkpoint.
+    launch.stop_signal = Signal::SIGQUIT;
+    command::run(
+        launch
+            .command("initdb")
+            .args(["-D", "data", "--username", USER, "--auth=trust"])
+            .args(["--encoding=UTF8", "--no-locale", "--no-sync"]),
+    )?;
+
+    let mut postgres = launch.command("postgres");
+    postgres
+        .args(["-D", "data", "-c", "unix_socket_directories="])
+        .args(["-h", &launch.address.ip().to_string()])
+        .args(["-p", &launch.address.port().to_string()]);
+    let mut server = launch.start(postgres).await?;
+    let url = url(&server);
+    let accepts_logins = async || Ok(PgConnection::connect(&url).await?.close().await?);
+    server.wait_until(accepts_logins).await?;
+    Ok(server)
+}
+
+pub fn url(server: &Server) -> String {
+    format!("postgres://{USER}@{}/postgres", server.address)
+}

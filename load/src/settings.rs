@@ -1,0 +1,53 @@
+//! The options that every scenario obeys.
+
+use std::path::{self, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, value_parser};
+
+#[derive(Args)]
+pub struct Settings {
+    /// How often each figure is measured; the median is reported
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u32).range(1..=100))]
+    pub rounds: u32,
+    /// How long one measurement lasts
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u64).range(1..=60))]
+    pub seconds: u64,
+    /// Divides every size by N, to see quickly that a scenario runs
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(i64).range(1..=100))]
+    pub shrink: i64,
+    /// The Levee to measure [default: the release build]
+    #[arg(long, value_name = "PATH", env = "LEVEE_BIN")]
+    levee: Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn duration(&self) -> Duration {
+        Duration::from_secs(self.seconds)
+    }
+
+    /// `size` after `--shrink`.
+    pub fn scaled(&self, size: i64) -> i64 {
+        (size / self.shrink).max(1)
+    }
+
+    /// Absolute, since servers run in directories of their own.
+    pub fn levee_binary(&self) -> Result<PathBuf> {
+        Ok(match &self.levee {
+            Some(binary) => path::absolute(binary)?,
+            None => std::env::current_exe()?.with_file_name("levee"),
+        })
+    }
+
+    /// The indexes of `contenders` in the order of measurement. Every other round runs backwards,
+    /// so that a machine whose speed drifts favours none of them.
+    pub fn turns(&self, contenders: usize) -> impl Iterator<Item = usize> {
+        (0..self.rounds).flat_map(move |round| {
+            (0..contenders).map(move |turn| match round % 2 {
+                0 => turn,
+                _ => contenders - 1 - turn,
+            })
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! Offers skewed reads with wrk, and measures what they cost the server.
+
+use std::fs;
+
+use anyhow::{Context, Result, bail, ensure};
+use rand::SeedableRng;
+use rand::distr::{Distribution, weighted::WeightedIndex};
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+use tempfile::TempDir;
+
+use crate::command;
+use crate::report::{self, decimal, whole};
+use crate::servers::{self, Server};
+use crate::settings::Settings;
+use crate::statistics::{median, percentile};
+use crate::table::Table;
+use crate::usage::CpuMeter;
+
+const CONNECTIONS: usize = 64;
+const ZIPF_EXPONENT: f64 = 0.99;
+/// The fewest requests before the sequence repeats.
+const MINIMUM_DRAWS: usize = 100_000;
+
+/// One round against one server.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    requests: f64,
+    seconds: f64,
+    cpu_seconds: f64,
+    p50_milliseconds: f64,
+    p99_milliseconds: f64,
+}
+
+impl Sample {
+    /// This round, had it cost `cpu_seconds` more.
+    pub fn charged(mut self, cpu_seconds: f64) -> Self {
+        self.cpu_seconds += cpu_seconds;
+        self
+    }
+
+    fn per_cpu_second(&self) -> f64 {
+        self.requests / self.cpu_seconds
+    }
+}
+
+/// One sequence of requests, the same for every server and every round.
+pub struct Workload {
+    directory: TempDir,
+    pub table: Table,
+    core: usize,
+    seconds: u64,
+}
+
+impl Workload {
+    pub fn new(settings: &Settings, table: Table, core: usize) -> Result<Self> {
+        let directory = servers::scratch_directory()?;
+        let paths: String = skewed_keys(table)?
+            .into_iter()
+            .map(|key| table.path(key) + "\n")
+            .collect();
+        fs::write(directory.path().join("paths"), paths)?;
+        fs::write(directory.path().join("wrk.lua"), include_str!("wrk.lua"))?;
+        Ok(Self {
+            directory,
+            table,
+            core,
+            seconds: settings.seconds,
+        })
+    }
+
+    pub fn describe(&self) -> String {
+        format!(
+            "{} of JSON, Zipf-distributed keys (exponent {ZIPF_EXPONENT}), {CONNECTIONS} \
+             connections, the server on one core and wrk on another.",
+            self.table
+        )
+    }
+
+    /// Loads `server` for one round, counting its CPU time and that of its `backend`.
+    pub async fn measure(&self, server: &Server, backend: Option<&Server>) -> Result<Sample> {
+        let mut wrk = tokio::process::Command::from(command::new("wrk", Some(self.core)));
+        wrk.current_dir(&self.directory)
+            .args(["--threads", "1", "--script", "wrk.lua"])
+            .args(["--connections", &CONNECTIONS.to_string()])
+            .args(["--duration", &self.seconds.to_string()])
+            .args([&format!("http://{}", server.address), "--", "paths"])
+            .kill_on_drop(true);
+
+        let meter = CpuMeter::start([server].into_iter().chain(backend))?;
+        let output = wrk.output().await;
+        let cpu_seconds = meter.seconds()?;
+        let printed = command::checked(wrk.as_std(), output)?;
+        self.sample(&printed, cpu_seconds)
+            .with_context(|| server.failure("failed under load"))
+    }
+
+    fn sample(&self, printed: &str, cpu_seconds: f64) -> Result<Sample> {
+        let summary = printed.rsplit_once("summary").unwrap_or_default().1;
+        let numbers: Vec<f64> = summary.split_whitespace().flat_map(str::parse).collect();
+        let [
+            requests,
+            bytes,
+            microseconds,
+            refusals,
+            socket_errors,
+            p50,
+            p99,
+        ] = numbers[..]
+        else {
+            bail!("wrk printed no summary:\n{printed}");
+        };
+        ensure!(
+            requests > 0.0 && refusals == 0.0 && socket_errors == 0.0,
+            "{requests} responses, {refusals} error statuses, {socket_errors} socket errors"
+        );
+        // wrk counts only statuses from 400 up; redirects and empty answers show in the size.
+        ensure!(
+            bytes / requests > self.table.json_bytes as f64,
+            "the responses are too short to hold their rows"
+        );
+        Ok(Sample {
+            requests,
+            seconds: microseconds / 1e6,
+            cpu_seconds,
+            p50_milliseconds: p50 / 1e3,
+            p99_milliseconds: p99 / 1e3,
+        })
+    }
+}
+
+fn skewed_keys(table: Table) -> Result<Vec<i64>> {
+    let mut random = StdRng::seed_from_u64(0);
+    // Shuffled, or the hot rows would be neighbours in every cache's memory.
+    let mut by_rank: Vec<i64> = table.keys().collect();
+    by_rank.shuffle(&mut random);
+    let weights = (1..=by_rank.len()).map(|rank| (rank as f64).powf(-ZIPF_EXPONENT));
+    Ok(WeightedIndex::new(weights)?
+        .sample_iter(random)
+        .take(by_rank.len().max(MINIMUM_DRAWS))
+        .map(|rank| by_rank[rank])
+        .collect())
+}
+
+pub fn median_per_cpu_second(samples: &[Sample]) -> f64 {
+    median(samples.iter().map(Sample::per_cpu_second))
+}
+
+/// Prints a row for each named server's rounds.
+pub fn print_table<'a>(servers: impl IntoIterator<Item = (&'a str, &'a [Sample])>) {
+    let headings = [
+        "Server",
+        "Requests per CPU-second",
+        "Worst to best round",
+        "Requests per second",
+        "p50, ms",
+        "p99, ms",
+    ];
+    let rows = servers.into_iter().map(|(name, samples)| {
+        let middle = |figure: fn(&Sample) -> f64| median(samples.iter().map(figure));
+        let rate_at = |fraction| percentile(samples.iter().map(Sample::per_cpu_second), fraction);
+        [
+            name.to_owned(),
+            whole(median_per_cpu_second(samples)),
+            format!("{} to {}", whole(rate_at(0.0)), whole(rate_at(1.0))),
+            whole(middle(|sample| sample.requests / sample.seconds)),
+            decimal(middle(|sample| sample.p50_milliseconds)),
+            decimal(middle(|sample| sample.p99_milliseconds)),
+        ]
+    });
+    report::table(headings, rows);
+}
