@@ -118,10 +118,7 @@ pub async fn read(server: &Server, table: Table, keys: RangeInclusive<i64>) -> R
 /// Fails unless every row of `table` is a hit.
 pub async fn expect_hits(server: &Server, table: Table) -> Result<()> {
     let misses = read(server, table, table.keys()).await?;
-    ensure!(
-        misses == 0,
-        server.failure(&format!("missed {misses} of {table} when warm"))
-    );
+    ensure!(misses == 0, server.failure(&format!("missed {misses} of {table} when warm")));
     Ok(())
 }
 

@@ -30,9 +30,7 @@ impl Cores {
 
 fn allowed_cores() -> Result<Vec<usize>> {
     let allowed = sched_getaffinity(Pid::this())?;
-    Ok((0..CpuSet::count())
-        .filter(|&core| allowed.is_set(core) == Ok(true))
-        .collect())
+    Ok((0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true)).collect())
 }
 
 pub fn describe(settings: &Settings) -> Result<()> {
@@ -53,17 +51,12 @@ pub fn describe(settings: &Settings) -> Result<()> {
         version(valkey::installed().name, valkey::installed().program, "-v")?,
         version("wrk", "wrk", "-v")?,
     ];
-    let mut method = format!(
-        "Medians of {} × {} s, unless said otherwise.",
-        settings.rounds, settings.seconds
-    );
+    let mut method =
+        format!("Medians of {} × {} s, unless said otherwise.", settings.rounds, settings.seconds);
     if settings.shrink > 1 {
         method += " Sizes are shrunk, so the figures and verdicts mean little.";
     }
-    report::section(
-        "Machine",
-        &format!("{hardware}. {}. {method}", programs.join(", ")),
-    );
+    report::section("Machine", &format!("{hardware}. {}. {method}", programs.join(", ")));
     Ok(())
 }
 

@@ -20,11 +20,7 @@ pub struct Table {
 
 impl Table {
     pub fn items(rows: i64, json_bytes: usize) -> Self {
-        Self {
-            name: ITEMS,
-            rows,
-            json_bytes,
-        }
+        Self { name: ITEMS, rows, json_bytes }
     }
 
     pub fn keys(&self) -> RangeInclusive<i64> {

@@ -19,11 +19,7 @@ pub struct CpuMeter {
 impl CpuMeter {
     pub fn start<'a>(servers: impl IntoIterator<Item = &'a Server>) -> Result<Self> {
         let roots: Vec<Pid> = servers.into_iter().map(Server::id).collect();
-        Ok(Self {
-            used_before: cpu_time(&roots)?,
-            roots,
-            started: Instant::now(),
-        })
+        Ok(Self { used_before: cpu_time(&roots)?, roots, started: Instant::now() })
     }
 
     pub fn seconds(&self) -> Result<f64> {
@@ -45,10 +41,8 @@ fn cpu_time(roots: &[Pid]) -> Result<Duration> {
     let processes: Vec<Process> = fs::read_dir("/proc")?
         .filter_map(|entry| Process::read(entry.ok()?.file_name().to_str()?.parse().ok()?))
         .collect();
-    let mut pending: Vec<&Process> = processes
-        .iter()
-        .filter(|process| roots.contains(&process.id))
-        .collect();
+    let mut pending: Vec<&Process> =
+        processes.iter().filter(|process| roots.contains(&process.id)).collect();
     let mut total = Duration::ZERO;
     while let Some(process) = pending.pop() {
         // This fails only for a process that ended after the listing.

@@ -55,18 +55,11 @@ pub struct Workload {
 impl Workload {
     pub fn new(settings: &Settings, table: Table, core: usize) -> Result<Self> {
         let directory = servers::scratch_directory()?;
-        let paths: String = skewed_keys(table)?
-            .into_iter()
-            .map(|key| table.path(key) + "\n")
-            .collect();
+        let paths: String =
+            skewed_keys(table)?.into_iter().map(|key| table.path(key) + "\n").collect();
         fs::write(directory.path().join("paths"), paths)?;
         fs::write(directory.path().join("wrk.lua"), include_str!("wrk.lua"))?;
-        Ok(Self {
-            directory,
-            table,
-            core,
-            seconds: settings.seconds,
-        })
+        Ok(Self { directory, table, core, seconds: settings.seconds })
     }
 
     pub fn describe(&self) -> String {
@@ -91,23 +84,13 @@ impl Workload {
         let output = wrk.output().await;
         let cpu_seconds = meter.seconds()?;
         let printed = command::checked(wrk.as_std(), output)?;
-        self.sample(&printed, cpu_seconds)
-            .with_context(|| server.failure("failed under load"))
+        self.sample(&printed, cpu_seconds).with_context(|| server.failure("failed under load"))
     }
 
     fn sample(&self, printed: &str, cpu_seconds: f64) -> Result<Sample> {
         let summary = printed.rsplit_once("summary").unwrap_or_default().1;
         let numbers: Vec<f64> = summary.split_whitespace().flat_map(str::parse).collect();
-        let [
-            requests,
-            bytes,
-            microseconds,
-            refusals,
-            socket_errors,
-            p50,
-            p99,
-        ] = numbers[..]
-        else {
+        let [requests, bytes, microseconds, refusals, socket_errors, p50, p99] = numbers[..] else {
             bail!("wrk printed no summary:\n{printed}");
         };
         ensure!(

@@ -17,16 +17,9 @@ use crate::servers::{Launch, Server, valkey};
 #[derive(Subcommand)]
 pub enum Peer {
     #[command(hide = true)]
-    Bare {
-        listen: SocketAddr,
-        response: PathBuf,
-    },
+    Bare { listen: SocketAddr, response: PathBuf },
     #[command(hide = true)]
-    Rest {
-        listen: SocketAddr,
-        postgres_url: String,
-        valkey_url: Option<String>,
-    },
+    Rest { listen: SocketAddr, postgres_url: String, valkey_url: Option<String> },
 }
 
 impl Peer {
@@ -37,11 +30,9 @@ impl Peer {
             Self::Bare { response, .. } => {
                 bare::serve(listener, std::fs::read(response)?.leak()).await
             }
-            Self::Rest {
-                postgres_url,
-                valkey_url,
-                ..
-            } => rest::serve(listener, &postgres_url, valkey_url).await,
+            Self::Rest { postgres_url, valkey_url, .. } => {
+                rest::serve(listener, &postgres_url, valkey_url).await
+            }
         }
     }
 }
@@ -50,8 +41,7 @@ impl Peer {
 pub async fn start_bare(response: &[u8], core: Option<usize>) -> Result<Server> {
     let launch = Launch::new("The bare loop", core)?;
     let mut peer = launch.command(std::env::current_exe()?);
-    peer.args(["bare", &launch.address.to_string()])
-        .arg(launch.write("response", response)?);
+    peer.args(["bare", &launch.address.to_string()]).arg(launch.write("response", response)?);
     launch.start(peer).await
 }
 
@@ -63,7 +53,6 @@ pub async fn start_rest(
 ) -> Result<Server> {
     let launch = Launch::new("axum", core)?;
     let mut peer = launch.command(std::env::current_exe()?);
-    peer.args(["rest", &launch.address.to_string(), &postgres.url()])
-        .args(cache.map(valkey::url));
+    peer.args(["rest", &launch.address.to_string(), &postgres.url()]).args(cache.map(valkey::url));
     launch.start(peer).await
 }

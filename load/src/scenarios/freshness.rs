@@ -44,14 +44,7 @@ pub async fn run(settings: &Settings) -> Result<()> {
             whole(table.rows as f64)
         ),
     );
-    let headings = [
-        "Database",
-        "Median, ms",
-        "Target",
-        "p99, ms",
-        "Target",
-        "Longest, ms",
-    ];
+    let headings = ["Database", "Median, ms", "Target", "p99, ms", "Target", "Longest, ms"];
     report::table(headings, rows);
     Ok(())
 }

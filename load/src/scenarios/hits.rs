@@ -48,8 +48,7 @@ impl<'a> Subject<'a> {
         let database_meter = CpuMeter::start(self.database.server())?;
         let sample = workload.measure(&server, None).await?;
         self.samples.push(sample);
-        self.samples_with_database
-            .push(sample.charged(database_meter.seconds()?));
+        self.samples_with_database.push(sample.charged(database_meter.seconds()?));
         Ok(())
     }
 }
@@ -81,10 +80,8 @@ pub async fn run(settings: &Settings) -> Result<()> {
     let postgres = Database::create(Kind::Postgres, &[table], core).await?;
     let sqlite = Database::create(Kind::Sqlite, &[table], core).await?;
     let cache = valkey::start(core).await?;
-    let mut subjects = [
-        Subject::new(settings, &postgres, table)?,
-        Subject::new(settings, &sqlite, table)?,
-    ];
+    let mut subjects =
+        [Subject::new(settings, &postgres, table)?, Subject::new(settings, &sqlite, table)?];
     let mut rivals = start_rivals(&subjects[0], &cache, table, core).await?;
 
     for turn in settings.turns(subjects.len() + rivals.len()) {
@@ -158,15 +155,10 @@ fn print(workload: &Workload, subjects: &[Subject; 2], rivals: &[Rival]) {
     report::section("Hits", &workload.describe());
     let own_rows = [
         (on_postgres.name.as_str(), &on_postgres.samples[..]),
-        (
-            "The same, counting Postgres's side of the polling",
-            &on_postgres.samples_with_database,
-        ),
+        ("The same, counting Postgres's side of the polling", &on_postgres.samples_with_database),
         (&on_sqlite.name, &on_sqlite.samples),
     ];
-    let rival_rows = rivals
-        .iter()
-        .map(|rival| (rival.name.as_str(), &rival.samples[..]));
+    let rival_rows = rivals.iter().map(|rival| (rival.name.as_str(), &rival.samples[..]));
     wrk::print_table(own_rows.into_iter().chain(rival_rows));
 
     let headings = [

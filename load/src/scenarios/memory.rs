@@ -48,13 +48,7 @@ pub async fn run(settings: &Settings) -> Result<()> {
              Growth is from ready to the peak of resident memory."
         ),
     );
-    let headings = [
-        "Database",
-        "When ready, MiB",
-        "Growth, MiB",
-        "Times the setting",
-        "Target",
-    ];
+    let headings = ["Database", "When ready, MiB", "Growth, MiB", "Times the setting", "Target"];
     report::table(headings, rows);
     Ok(())
 }

@@ -52,9 +52,7 @@ impl Filled {
         // An evicted row would make the others look cheaper.
         client::expect_hits(&server, table).await?;
 
-        let payload_bytes: usize = measured_keys
-            .map(|key| key_bytes(key) + table.json_bytes)
-            .sum();
+        let payload_bytes: usize = measured_keys.map(|key| key_bytes(key) + table.json_bytes).sum();
         Ok(Self {
             table,
             growth_bytes,
@@ -97,12 +95,7 @@ pub async fn run(settings: &Settings) -> Result<()> {
         "Memory per cached row",
         "The growth of resident memory while each row is read once, in a new process for each size.",
     );
-    let headings = [
-        "Table",
-        "Growth, MiB",
-        "Bytes per row beyond key and JSON",
-        "Target",
-    ];
+    let headings = ["Table", "Growth, MiB", "Bytes per row beyond key and JSON", "Target"];
     report::table(headings, rows);
     Ok(())
 }

@@ -14,10 +14,11 @@ pub async fn start(core: Option<usize>) -> Result<Server> {
     // The immediate shutdown, which waits for no client and no checkpoint.
     launch.stop_signal = Signal::SIGQUIT;
     command::run(
-        launch
-            .command("initdb")
-            .args(["-D", "data", "--username", USER, "--auth=trust"])
-            .args(["--encoding=UTF8", "--no-locale", "--no-sync"]),
+        launch.command("initdb").args(["-D", "data", "--username", USER, "--auth=trust"]).args([
+            "--encoding=UTF8",
+            "--no-locale",
+            "--no-sync",
+        ]),
     )?;
 
     let mut postgres = launch.command("postgres");

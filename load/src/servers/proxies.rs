@@ -16,9 +16,7 @@ pub async fn nginx(origin: &Server, core: Option<usize>) -> Result<Server> {
         .replace("@ORIGIN@", &origin.address.to_string());
     let mut nginx = launch.command("nginx");
     nginx.arg("-p").arg(launch.directory());
-    nginx
-        .arg("-c")
-        .arg(launch.write("nginx.conf", configuration)?);
+    nginx.arg("-c").arg(launch.write("nginx.conf", configuration)?);
     launch.start(nginx).await
 }
 
