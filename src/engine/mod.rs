@@ -1,0 +1,134 @@
+//! The key-value engine: sharded tables of compact entries, with deadlines and a memory budget.
+//!
+//! It does no I/O, has no tasks and reads no clock: callers give it the time, in milliseconds on
+//! any one scale, and call [`Engine::expire`] and [`Engine::evict`] when they want that work done.
+//! No call holds more than one shard's lock, or holds it for longer than one segment's work.
+
+mod entry;
+mod heat;
+mod lock;
+mod shard;
+mod table;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crossbeam_utils::CachePadded;
+use rand::RngExt;
+
+pub use entry::{Entry, Value, share_one_heap};
+use lock::StripedLock;
+use shard::Shard;
+
+/// Milliseconds, on the scale of the `now` that the engine is given.
+pub type Millis = u64;
+
+const SHARDS: usize = 64;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub memory_bytes: usize,
+    /// How many threads can read one shard without writing to a common cache line. A writer pays
+    /// for each, so data that is often written wants 1, and data that is mostly read one per core.
+    pub read_stripes: usize,
+}
+
+pub struct Engine {
+    shards: Box<[StripedLock<Shard>]>,
+    hasher: ahash::RandomState,
+    memory_bytes: usize,
+    used_bytes: CachePadded<AtomicUsize>,
+}
+
+impl Engine {
+    pub fn new(options: Options) -> Self {
+        let hasher = ahash::RandomState::new();
+        let shard = |_| StripedLock::new(Shard::new(hasher.clone()), options.read_stripes);
+        Self {
+            shards: (0..SHARDS).map(shard).collect(),
+            hasher,
+            memory_bytes: options.memory_bytes,
+            used_bytes: CachePadded::default(),
+        }
+    }
+
+    /// Shows `look` the key's entry, unless it is absent or past its deadline, and counts the use.
+    pub fn read<T>(&self, key: &[u8], now: Millis, look: impl FnOnce(&Entry) -> T) -> Option<T> {
+        let hash = self.hasher.hash_one(key);
+        let shard = self.shards[shard_of(hash)].read();
+        shard.get(hash, key, now).map(look)
+    }
+
+    /// Stores an entry in place of any other with its key. This may overrun the memory budget
+    /// until the next [`Engine::evict`], which lets a caller insert under a lock of its own.
+    pub fn insert(&self, entry: Entry, now: Millis) {
+        let hash = self.hasher.hash_one(entry.key());
+        self.change(shard_of(hash), |shard| shard.insert(hash, entry, now));
+    }
+
+    /// Removes a key, and tells whether it was there and alive.
+    pub fn remove(&self, key: &[u8], now: Millis) -> bool {
+        let hash = self.hasher.hash_one(key);
+        let removed = self.change(shard_of(hash), |shard| shard.remove(hash, key));
+        removed.is_some_and(|entry| !entry.is_expired(now))
+    }
+
+    /// Evicts cold entries until the engine is within its budget, and returns how many.
+    pub fn evict(&self, now: Millis) -> usize {
+        let mut rng = rand::rng();
+        let mut evicted = 0;
+        while self.used_bytes() > self.memory_bytes {
+            let first = rng.random_range(0..SHARDS);
+            let victim = (first..first + SHARDS)
+                .find_map(|index| self.change(index % SHARDS, |shard| shard.evict(now, &mut rng)));
+            if victim.is_none() {
+                break;
+            }
+            evicted += 1;
+        }
+        evicted
+    }
+
+    /// Frees entries that are past their deadline, in at most one segment of each shard, and
+    /// returns how many. The more it found, the sooner it is worth calling again.
+    pub fn expire(&self, now: Millis) -> usize {
+        (0..SHARDS)
+            .filter(|&index| self.shards[index].read().may_hold_expired(now))
+            .map(|index| self.change(index, |shard| shard.expire(now)).len())
+            .sum()
+    }
+
+    /// The entries held, with those that have expired and are not yet freed.
+    pub fn entries(&self) -> usize {
+        self.shards.iter().map(|shard| shard.read().len()).sum()
+    }
+
+    /// The memory of the entries and their tables, with the allocator's rounding.
+    pub fn used_bytes(&self) -> usize {
+        self.used_bytes.load(Relaxed)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.memory_bytes
+    }
+
+    /// The gateway of every mutation. Removed entries come back through `T`, so they are freed
+    /// after the lock is released.
+    fn change<T>(&self, index: usize, mutate: impl FnOnce(&mut Shard) -> T) -> T {
+        let mut shard = self.shards[index].write();
+        let before = shard.used_bytes();
+        let outcome = mutate(&mut shard);
+        let growth = shard.used_bytes().wrapping_sub(before);
+        if growth != 0 {
+            self.used_bytes.fetch_add(growth, Relaxed);
+        }
+        outcome
+    }
+}
+
+/// Bits 48 to 53 pick the shard, clear of those that `table` and its segments use.
+fn shard_of(hash: u64) -> usize {
+    (hash >> 48) as usize % SHARDS
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,134 @@
+use std::collections::HashMap;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+
+fn engine(memory_bytes: usize) -> Engine {
+    Engine::new(Options { memory_bytes, read_stripes: 2 })
+}
+
+fn value_of(engine: &Engine, key: &[u8], now: Millis) -> Option<Vec<u8>> {
+    engine.read(key, now, |entry| entry.value().bytes().to_vec())
+}
+
+fn fill(engine: &Engine, keys: std::ops::Range<u32>, deadline: Option<Millis>, now: Millis) {
+    for key in keys {
+        engine.insert(Entry::new(&key.to_be_bytes(), &[&[7; 300]], deadline), now);
+        engine.evict(now);
+    }
+}
+
+#[test]
+fn an_entry_keeps_its_contents_on_both_sides_of_each_size_limit() {
+    for key_len in [0, 1, 255, 256, 70_000] {
+        for value_len in [0, 1, 32_767, 32_768, 32_769, 70_000] {
+            for deadline in [None, Some(42)] {
+                let key = vec![b'k'; key_len];
+                let value: Vec<u8> = (0..value_len).map(|at| at as u8).collect();
+                let (front, back) = value.split_at(value_len / 3);
+                let entry = Entry::new(&key, &[front, back], deadline);
+                assert_eq!(entry.key(), key);
+                assert_eq!(entry.value().bytes(), value);
+                assert_eq!(entry.deadline(), deadline);
+                let shared = matches!(entry.value(), Value::Shared(_));
+                assert_eq!(shared, key_len > 255 || value_len > 32_768);
+            }
+        }
+    }
+}
+
+#[test]
+fn random_operations_agree_with_a_plain_map() {
+    let mut rng = StdRng::seed_from_u64(1);
+    let engine = engine(usize::MAX);
+    let mut model: HashMap<[u8; 4], (Vec<u8>, Option<Millis>)> = HashMap::new();
+    // Enough keys that every shard splits, and enough removals that tombstones pile up.
+    for now in 0..600_000 {
+        let key = rng.random_range(0..200_000_u32).to_be_bytes();
+        let alive = model
+            .get(&key)
+            .filter(|(_, deadline)| deadline.is_none_or(|deadline| deadline >= now))
+            .map(|(value, _)| value.clone());
+        assert_eq!(value_of(&engine, &key, now), alive);
+        if rng.random_ratio(1, 4) {
+            assert_eq!(engine.remove(&key, now), alive.is_some());
+            model.remove(&key);
+        } else {
+            let value = vec![now as u8; rng.random_range(0..40)];
+            let deadline = (rng.random_ratio(1, 4)).then(|| now + rng.random_range(0..100_000));
+            engine.insert(Entry::new(&key, &[&value], deadline), now);
+            model.insert(key, (value, deadline));
+        }
+        if now % 50_000 == 0 {
+            engine.expire(now);
+        }
+    }
+    for key in model.keys() {
+        engine.remove(key, 0);
+    }
+    assert_eq!((engine.entries(), engine.used_bytes()), (0, 0));
+}
+
+#[test]
+fn expired_entries_are_hidden_at_once_and_freed_without_being_read() {
+    let engine = engine(usize::MAX);
+    fill(&engine, 0..100_000, Some(10), 0);
+    fill(&engine, 100_000..100_010, None, 0);
+    assert!(value_of(&engine, &[0; 4], 10).is_some());
+    assert_eq!(engine.expire(10), 0);
+
+    assert_eq!(value_of(&engine, &[0; 4], 11), None);
+    let first_step = engine.expire(11);
+    assert!((1..100_000).contains(&first_step), "{first_step}");
+    while engine.expire(11) > 0 {}
+    assert_eq!(engine.entries(), 10);
+    assert!(engine.used_bytes() < 10_000, "{}", engine.used_bytes());
+}
+
+#[test]
+fn a_scan_of_ten_times_the_budget_stays_within_it_and_spares_the_hot_keys() {
+    let engine = engine(4 << 20);
+    let hot = || (0..500_u32).filter(|key| value_of(&engine, &key.to_be_bytes(), 0).is_some());
+    fill(&engine, 0..500, None, 0);
+    assert_eq!(hot().count(), 500);
+
+    fill(&engine, 500..120_000, None, 0);
+    assert!(engine.used_bytes() <= 4 << 20);
+    assert!(engine.entries() > 11_000, "{}", engine.entries());
+    assert_eq!(hot().count(), 500);
+}
+
+#[test]
+fn keys_that_were_hot_long_ago_give_way_to_new_ones() {
+    let engine = engine(1 << 20);
+    let held = |keys: std::ops::Range<u32>, now| {
+        keys.filter(|key| value_of(&engine, &key.to_be_bytes(), now).is_some()).count()
+    };
+    fill(&engine, 0..2_900, None, 0);
+    for second in 0..10 {
+        held(0..2_900, second * 1000);
+    }
+    fill(&engine, 10_000..11_000, None, 600_000);
+    assert!(held(10_000..11_000, 600_000) > 980);
+}
+
+#[test]
+fn readers_never_see_half_of_a_write() {
+    let lock = StripedLock::new([0_u64; 2], 4);
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                for _ in 0..20_000 {
+                    let [first, second] = *lock.read();
+                    assert_eq!(first, second);
+                    let mut pair = lock.write();
+                    pair[0] += 1;
+                    std::hint::black_box(&mut *pair)[1] += 1;
+                }
+            });
+        }
+    });
+    assert_eq!(*lock.read(), [80_000; 2]);
+}
