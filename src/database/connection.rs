@@ -1,0 +1,123 @@
+//! What Levee needs of one connection, whichever database is behind it.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Changes, Error, Listed, Location, Migration, Options, postgres, sqlite};
+use crate::schema::{Definition, Key, Resource, Step, Table};
+
+/// The database enforces `query_timeout` itself. Levee waits this much longer before it takes the
+/// link for dead, so that it does not open a new connection while the old one is still at work.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Tells a running Postgres server, or a SQLite file, from any other.
+pub type ServerId = String;
+
+/// Changes whenever something happens to a table that its triggers do not record.
+pub type Fingerprint = String;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Pool,
+    Follower,
+    Admin,
+}
+
+#[async_trait]
+pub trait Connection: Send {
+    fn server(&self) -> &ServerId;
+
+    /// Runs statements that have no parameters.
+    async fn execute(&mut self, script: &str) -> Result<(), Error>;
+
+    async fn close(self: Box<Self>);
+
+    /// The JSON of each key's row.
+    async fn load(
+        &mut self,
+        resource: &Resource,
+        keys: &[Key],
+    ) -> Result<Vec<Option<String>>, Error>;
+
+    async fn begin_write(&mut self) -> Result<(), Error>;
+
+    /// The row's JSON, which then cannot change until the transaction ends.
+    async fn lock_row(&mut self, resource: &Resource, key: &Key) -> Result<Option<String>, Error>;
+
+    /// Runs a step, and returns the JSON of the row that it touched.
+    async fn apply(
+        &mut self,
+        resource: &Resource,
+        step: &Step<'_>,
+    ) -> Result<Option<String>, Error>;
+
+    /// Ends a failed write, and adds to its error what can be found out only afterwards.
+    async fn roll_back(&mut self, _step: Option<&Step<'_>>, error: Error) -> Result<Error, Error> {
+        self.execute("rollback").await.map(|()| error)
+    }
+
+    /// What this write's transaction has added to the change log.
+    async fn own_changes(&mut self) -> Result<Changes, Error>;
+
+    /// What others have committed since the last call on this connection. The first has no cursor
+    /// to go by, and says [`Changes::Unknown`].
+    async fn new_changes(&mut self) -> Result<Changes, Error>;
+
+    async fn fingerprints(&mut self, wanted: &[Definition]) -> Result<Vec<Fingerprint>, Error>;
+
+    /// The definition's table, and its fingerprint as of the same moment.
+    async fn inspect(&mut self, wanted: &Definition)
+    -> Result<(Option<Table>, Fingerprint), Error>;
+
+    /// The user's own tables, without views.
+    async fn list_tables(&mut self) -> Result<Vec<Listed>, Error>;
+
+    /// What is missing of the log itself.
+    async fn log_migrations(&mut self) -> Result<Vec<Migration>, Error>;
+
+    /// SQL that replaces a table's triggers with ones that log `columns`.
+    async fn watch_sql(&mut self, table: &Table, columns: &[String]) -> Result<String, Error>;
+
+    /// What takes every trace of the change log away.
+    async fn removal(&mut self) -> Result<Vec<Migration>, Error>;
+}
+
+/// Connects. A SQLite file is not even opened unless it is the `expected` one.
+pub async fn open(
+    options: &Options,
+    role: Role,
+    expected: Option<&ServerId>,
+) -> Result<Box<dyn Connection>, Error> {
+    let timeout = options.query_timeout;
+    let connect = async {
+        Ok::<Box<dyn Connection>, Error>(match &options.location {
+            Location::Postgres(url) => Box::new(postgres::connect(url, timeout, role).await?),
+            Location::Sqlite(path) => Box::new(sqlite::connect(path, timeout, expected).await?),
+        })
+    };
+    within(time_limit(options), connect).await.map_err(|error| {
+        let location = &options.location;
+        let advice = match location {
+            Location::Postgres(_) => "check that the server is running and `database.url` is right",
+            Location::Sqlite(_) => "check the path in `database.url`",
+        };
+        match error {
+            Error::Replaced => error,
+            _ => Error::Unreachable(format!("cannot connect to {location}: {error}; {advice}")),
+        }
+    })
+}
+
+/// How long Levee waits for any one answer.
+pub fn time_limit(options: &Options) -> Duration {
+    options.query_timeout + GRACE
+}
+
+pub async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let outcome = tokio::time::timeout(limit, work).await;
+    outcome.unwrap_or(Err(Error::TimedOut))
+}

@@ -1,0 +1,70 @@
+//! What can go wrong between Levee and the database.
+
+use crate::schema::WriteError;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("every database connection is busy")]
+    Overloaded,
+    /// A connection could not be made, or was lost.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("the database did not answer in time")]
+    TimedOut,
+    #[error("the address now leads to another database than the one whose changes Levee follows")]
+    Replaced,
+    /// The database refused a statement, which therefore had no effect. The message never has the
+    /// server's DETAIL, which can quote hidden columns.
+    #[error("{message}")]
+    Refused { sqlstate: String, message: String },
+    #[error("the work was cut short by a fault in Levee")]
+    Interrupted,
+    #[error("more than one row has this key")]
+    AmbiguousKey,
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error("the connection was lost during the commit, so the write may or may not have happened")]
+    OutcomeUnknown,
+}
+
+impl Error {
+    pub fn sqlstate(&self) -> Option<&str> {
+        match self {
+            Self::Refused { sqlstate, .. } => Some(sqlstate),
+            _ => None,
+        }
+    }
+
+    /// Whether a value was at fault, so that the same statement could work with others.
+    pub fn is_data_error(&self) -> bool {
+        let class = self.sqlstate().and_then(|sqlstate| sqlstate.get(..2));
+        class == Some("22") || *self == Self::AmbiguousKey
+    }
+
+    /// The row that a statement found by key, if it found one.
+    pub(super) fn at_most_one<T>(mut rows: Vec<T>) -> Result<Option<T>, Self> {
+        let row = rows.pop();
+        rows.is_empty().then_some(row).ok_or(Self::AmbiguousKey)
+    }
+
+    /// Whether the connection is in no known state, and must not be used again.
+    pub(super) fn spoils_connection(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable(_) | Self::TimedOut | Self::Replaced | Self::OutcomeUnknown
+        )
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        match error {
+            sqlx::Error::Database(error) => match error.try_downcast_ref() {
+                Some(error) => super::postgres::translate(error),
+                None => super::sqlite::translate(&*error),
+            },
+            sqlx::Error::Io(error) => Self::Unreachable(error.to_string()),
+            other => Self::Unreachable(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+-- The columns of table $1, each with the type at the bottom of its chain of domains.
+select attname::text as name,
+    format_type(atttypid, atttypmod) as sql_type,
+    format('%I.%I', schema.nspname, type.typname) as base_type,
+    type.typcategory::text as category,
+    base.modifier,
+    array(select enumlabel::text from pg_enum where enumtypid = type.oid) as labels,
+    coalesce((select collisdeterministic from pg_collation where oid = attcollation), true)
+        as deterministic,
+    attidentity::text as identity,
+    attgenerated <> '' as computed,
+    (select array_position(indkey[0:indnkeyatts - 1], attnum) from pg_index
+     where indrelid = attrelid and indisprimary) as key_position
+from pg_attribute,
+    lateral (
+        with recursive chain(oid, modifier, depth) as (
+            select atttypid, atttypmod, 0
+            union all
+            select typbasetype, greatest(modifier, typtypmod), depth + 1
+            from chain join pg_type on pg_type.oid = chain.oid where typtype = 'd')
+        select * from chain order by depth desc limit 1) as base
+    join pg_type type on type.oid = base.oid
+    join pg_namespace schema on schema.oid = type.typnamespace
+where attrelid = $1 and attnum > 0 and not attisdropped
+order by attnum

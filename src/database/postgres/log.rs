@@ -1,0 +1,138 @@
+//! Reading the change log by snapshot.
+//!
+//! Log rows become visible in commit order, not id order, so the cursor is the last snapshot. A
+//! row is new if its transaction began after that snapshot, or was running then and has finished.
+
+use std::collections::HashMap;
+
+use serde_json::value::RawValue;
+use sqlx::postgres::{PgConnection, PgRow};
+use sqlx::{AssertSqlSafe, Executor as _, Row as _};
+
+use crate::database::changes::{LoggedRow, MAX_ROWS_PER_READ};
+use crate::database::{Changes, Error};
+use crate::schema::scalar_text;
+
+/// Which transactions had not finished at some moment: these, and all from `next` on.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    next: u64,
+    running: Vec<u64>,
+}
+
+impl Snapshot {
+    /// Reads `xmin:xmax:xip,xip`.
+    fn parse(text: &str) -> Option<Self> {
+        let mut fields = text.split(':').skip(1);
+        let next = fields.next()?.parse().ok()?;
+        let running = fields.next()?.split_terminator(',').map(|xid| xid.parse().ok());
+        let running = running.collect::<Option<_>>()?;
+        Some(Self { next, running })
+    }
+
+    /// Whether rows of transactions up to `trimmed` may include some that are new as of `now`.
+    fn may_have_missed(&self, trimmed: u64, now: &Self) -> bool {
+        let mut finished = self.running.iter().filter(|xid| !now.running.contains(xid));
+        trimmed >= self.next || finished.any(|&xid| trimmed >= xid)
+    }
+}
+
+/// One row for each relation among the log rows in `source`, and one for their gap markers.
+fn summary(source: &str) -> String {
+    format!(
+        "select relation::text, max(trimmed::text::bigint) as trimmed, \
+             case when count(*) <= {MAX_ROWS_PER_READ} and bool_and(coalesce(old, new) is not null) \
+                 then json_agg(json_build_array(old, new))::text end as versions \
+         from ({source}) as log group by relation"
+    )
+}
+
+pub async fn changes_since(
+    wire: &mut PgConnection,
+    cursor: &mut Option<Snapshot>,
+) -> Result<Changes, Error> {
+    // One statement, so that the rows are exactly those that the returned snapshot sees.
+    let new_rows = summary(
+        "select * from levee.change_log \
+         where xid >= $1::xid8 and xid < pg_snapshot_xmax(pg_current_snapshot()) \
+         union all \
+         select * from levee.change_log where xid = any (array( \
+             select running from unnest($2::xid8[]) as running \
+             where pg_visible_in_snapshot(running, pg_current_snapshot())))",
+    );
+    let sql = format!(
+        "select pg_current_snapshot()::text as snapshot, changes.* \
+         from (select) as always left join ({new_rows}) as changes on true"
+    );
+    let running = cursor.iter().flat_map(|old| &old.running).map(u64::to_string);
+    let rows = sqlx::query(AssertSqlSafe(sql))
+        .bind(cursor.as_ref().map(|old| old.next.to_string()))
+        .bind(running.collect::<Vec<_>>())
+        .fetch_all(wire)
+        .await?;
+
+    let now = rows.first().and_then(|row| Snapshot::parse(row.try_get("snapshot").ok()?));
+    let (Some(old), Some(now)) = (std::mem::replace(cursor, now), cursor.as_ref()) else {
+        return Ok(Changes::Unknown);
+    };
+    let (changes, trimmed) = decode(&rows)?;
+    let gap = now.next < old.next || trimmed.is_some_and(|xid| old.may_have_missed(xid, now));
+    Ok(if gap { Changes::Unknown } else { changes })
+}
+
+pub async fn own_changes(wire: &mut PgConnection) -> Result<Changes, Error> {
+    // Deferred triggers would otherwise make their changes after this has looked.
+    let sql = format!(
+        "set constraints all immediate; savepoint levee; set local enable_seqscan = off; {}",
+        summary("select * from levee.change_log where xid = pg_current_xact_id()")
+    );
+    match wire.fetch_all(AssertSqlSafe(sql)).await {
+        // A write of a thousand rows is logged as its table, long before it could trim its own.
+        Ok(rows) => Ok(decode(&rows)?.0),
+        // If the savepoint was reached, the write is sound, and it is the log that has gone.
+        Err(error) => match wire.execute("rollback to savepoint levee").await {
+            Ok(_) => Ok(Changes::Unknown),
+            Err(_) => Err(error.into()),
+        },
+    }
+}
+
+/// The changes in the rows of a [`summary`], and the greatest xid that was trimmed.
+fn decode(rows: &[PgRow]) -> Result<(Changes, Option<u64>), Error> {
+    let mut relations = HashMap::new();
+    let mut trimmed = None;
+    for row in rows {
+        trimmed = trimmed.max(row.try_get::<Option<i64>, _>("trimmed")?);
+        if let Some(relation) = row.try_get("relation")? {
+            let versions: Option<&str> = row.try_get("versions")?;
+            relations.insert(relation, versions.and_then(logged_rows));
+        }
+    }
+    Ok((Changes::Known(relations), trimmed.map(i64::cast_unsigned)))
+}
+
+fn logged_rows(json: &str) -> Option<Vec<LoggedRow>> {
+    let versions: Vec<[Option<HashMap<String, &RawValue>>; 2]> = serde_json::from_str(json).ok()?;
+    let text = |value: &RawValue| match value.get() {
+        "null" => None,
+        json => scalar_text(value).or_else(|| Some(json.to_owned())),
+    };
+    let row = |row: HashMap<_, _>| row.into_iter().map(|(name, it)| (name, text(it))).collect();
+    Some(versions.into_iter().flatten().flatten().map(row).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Snapshot;
+
+    #[test]
+    fn a_trim_is_a_gap_only_if_it_may_have_taken_unread_rows() {
+        let snapshot = |text| Snapshot::parse(text).unwrap();
+        let old = snapshot("10:100:10,50");
+        assert!(old.may_have_missed(100, &snapshot("10:200:10,50")));
+        assert!(!old.may_have_missed(99, &snapshot("10:200:10,50")));
+        assert!(old.may_have_missed(50, &snapshot("10:200:10")));
+        assert!(!old.may_have_missed(49, &snapshot("10:200:10")));
+        assert!(old.may_have_missed(10, &snapshot("200:200:")));
+    }
+}

@@ -1,0 +1,165 @@
+//! Reading and writing rows by key. Postgres renders and parses the JSON itself, so every column
+//! type works and numbers keep their digits. The table is always called `t`.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::{RawValue, to_raw_value};
+use sqlx::postgres::PgConnection;
+use sqlx::{AssertSqlSafe, Executor as _};
+
+use crate::database::Error;
+use crate::database::sql::{identifier, join};
+use crate::schema::{Assignment, Column, Key, Resource, Step};
+
+const CARDINALITY_VIOLATION: &str = "21000";
+
+pub async fn load(
+    wire: &mut PgConnection,
+    resource: &Resource,
+    keys: &[Key],
+) -> Result<Vec<Option<String>>, Error> {
+    let positions = || 1..=resource.key.len();
+    // A subquery for each key is an index lookup whatever the statistics say. The arrays are
+    // hidden in subqueries too: seeing their length, Postgres would plan every execution afresh.
+    let sql = format!(
+        "select (select {json} from {table} t where {matches}) \
+         from unnest({arrays}) with ordinality as k({parts}, position) order by position",
+        json = row_json(resource),
+        table = resource.table.sql_name,
+        matches = key_matches(resource, |at| format!("k.part{at}")),
+        arrays = join(positions(), ", ", |at| format!("(select ${at}::text[])")),
+        parts = join(positions(), ", ", |at| format!("part{at}")),
+    );
+    let mut query = sqlx::query_scalar(AssertSqlSafe(sql));
+    for at in 0..resource.key.len() {
+        let parts: Vec<_> = keys.iter().map(|key| key.parts().nth(at)).collect();
+        query = query.bind(parts);
+    }
+    query.fetch_all(wire).await.map_err(|error| match Error::from(error) {
+        error if error.sqlstate() == Some(CARDINALITY_VIOLATION) => Error::AmbiguousKey,
+        error => error,
+    })
+}
+
+pub async fn lock(
+    wire: &mut PgConnection,
+    resource: &Resource,
+    key: &Key,
+) -> Result<Option<String>, Error> {
+    let sql = format!(
+        "select {} from {} t where {} limit 2 for no key update of t",
+        row_json(resource),
+        resource.table.sql_name,
+        key_matches(resource, |at| format!("${at}")),
+    );
+    fetch_row(wire, sql, key.parts()).await
+}
+
+pub async fn apply(
+    wire: &mut PgConnection,
+    resource: &Resource,
+    step: &Step<'_>,
+) -> Result<Option<String>, Error> {
+    let table = &resource.table.sql_name;
+    let body = Body::of(step.assignments());
+    let key = step.key().into_iter().flat_map(Key::parts);
+    let matches = key_matches(resource, |at| format!("${at}"));
+    let source = body.as_ref().map(|body| body.source(key.clone().count() + 1));
+    let statement = match (step, source) {
+        (Step::Delete(_), _) => format!("delete from {table} t where {matches}"),
+        (Step::Insert(_), None) => format!("insert into {table} as t default values"),
+        (Step::Insert(assignments), Some(source)) => format!(
+            "insert into {table} as t ({}) overriding system value select * from {source}",
+            join(assignments, ", ", |(column, _)| identifier(&column.name)),
+        ),
+        (Step::Update(_, assignments), source) => format!(
+            "update {table} t set {} {} where {matches}",
+            join(assignments, ", ", |(column, assignment)| set(column, assignment)),
+            source.map_or_else(String::new, |source| format!("from {source}")),
+        ),
+    };
+    let sql = format!("{statement} returning {}", row_json(resource));
+    fetch_row(wire, sql, key.chain(body.as_ref().map(|body| body.json.as_str()))).await
+}
+
+/// Postgres does not say which column a bad value was for, so this tries them one by one.
+pub async fn find_bad_value(
+    wire: &mut PgConnection,
+    step: &Step<'_>,
+) -> Result<Option<Error>, Error> {
+    for assignment in step.assignments().chunks(1) {
+        let Some(body) = Body::of(assignment) else {
+            continue;
+        };
+        let sql = format!("select from {}", body.source(1));
+        let probe = sqlx::query(AssertSqlSafe(sql)).bind(&body.json).persistent(false);
+        match wire.execute(probe).await.map_err(Error::from) {
+            Ok(_) => {}
+            Err(Error::Refused { sqlstate, message }) => {
+                let message = format!("column \"{}\": {message}", assignment[0].0.name);
+                return Ok(Some(Error::Refused { sqlstate, message }));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
+}
+
+/// The values that a step assigns, as one JSON parameter.
+struct Body {
+    json: String,
+    columns: String,
+}
+
+impl Body {
+    fn of(assignments: &[(&Column, Assignment<'_>)]) -> Option<Self> {
+        let values: Vec<(&Column, Box<RawValue>)> = assignments
+            .iter()
+            .filter_map(|&(column, assignment)| match assignment {
+                Assignment::Json(value) => Some((column, value.to_owned())),
+                Assignment::KeyPart(text) => Some((column, to_raw_value(text).ok()?)),
+                Assignment::Default | Assignment::Unchanged => None,
+            })
+            .collect();
+        let members: BTreeMap<_, _> = values.iter().map(|(it, value)| (&it.name, value)).collect();
+        let json = serde_json::to_string(&members).expect("names and JSON serialize");
+        let columns = join(&values, ", ", |(column, _)| {
+            format!("{} {}", identifier(&column.name), column.sql_type)
+        });
+        (!values.is_empty()).then_some(Self { json, columns })
+    }
+
+    fn source(&self, parameter: usize) -> String {
+        format!("json_to_record(${parameter}::json) as body({})", self.columns)
+    }
+}
+
+fn set(column: &Column, assignment: &Assignment<'_>) -> String {
+    let name = identifier(&column.name);
+    match assignment {
+        Assignment::Json(_) | Assignment::KeyPart(_) => format!("{name} = body.{name}"),
+        Assignment::Default => format!("{name} = {}", column.sql_default),
+        Assignment::Unchanged => format!("{name} = t.{name}"),
+    }
+}
+
+fn row_json(resource: &Resource) -> String {
+    let columns = join(&resource.columns, ", ", |it| format!("t.{}", identifier(&it.name)));
+    format!("(select row_to_json(r.*)::text from (select {columns}) r)")
+}
+
+/// `part` gives the SQL for the text of each part of the key, counting from 1.
+fn key_matches(resource: &Resource, part: impl Fn(usize) -> String) -> String {
+    join(resource.key.iter().zip(1..), " and ", |(column, at)| {
+        format!("t.{} = {}{}", identifier(&column.name), part(at), column.key_suffix)
+    })
+}
+
+async fn fetch_row(
+    wire: &mut PgConnection,
+    sql: String,
+    parameters: impl Iterator<Item = &str>,
+) -> Result<Option<String>, Error> {
+    let query = parameters.fold(sqlx::query_scalar(AssertSqlSafe(sql)), |query, it| query.bind(it));
+    Error::at_most_one(query.fetch_all(wire).await?)
+}

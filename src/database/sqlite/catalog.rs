@@ -1,0 +1,160 @@
+//! Describing a table from its declaration.
+
+use sqlx::sqlite::SqliteConnection;
+
+use super::indexes::{UniqueIndex, unique_indexes};
+use super::install;
+use crate::database::connection::Fingerprint;
+use crate::database::sql::{identifier, literal};
+use crate::database::{Error, Listed};
+use crate::schema::{
+    Column, Definition, Generation, KeyType, Table, TableKind, Unwatched, ValueKind,
+};
+
+/// One for the whole file: any change to the schema distrusts every table.
+pub async fn fingerprint(wire: &mut SqliteConnection) -> Result<Fingerprint, Error> {
+    let query =
+        "select schema_version || journal_mode from pragma_schema_version, pragma_journal_mode";
+    Ok(sqlx::query_scalar(query).fetch_one(wire).await?)
+}
+
+pub async fn list_tables(wire: &mut SqliteConnection) -> Result<Vec<Listed>, Error> {
+    let rows = sqlx::query_as(
+        "select name, case type when 'virtual' then 'it is a virtual table' end \
+         from pragma_table_list where schema = 'main' and type in ('table', 'virtual') \
+             and name not glob 'sqlite_*' and name not glob '_levee_*' order by name",
+    );
+    let rows = rows.fetch_all(wire).await?;
+    Ok(rows.into_iter().map(|(name, skipped)| Listed { name, skipped }).collect())
+}
+
+pub async fn inspect(
+    wire: &mut SqliteConnection,
+    wanted: &Definition,
+) -> Result<Option<Table>, Error> {
+    let found: Option<(String, String, bool, String)> = sqlx::query_as(
+        "select name, list.type, strict, sql from pragma_table_list list join sqlite_schema using (name) \
+         where schema = 'main' and name = ? collate nocase and sqlite_schema.type in ('table', 'view')",
+    )
+    .bind(&wanted.table)
+    .fetch_optional(&mut *wire)
+    .await?;
+    let Some((name, kind, strict, sql)) = found else {
+        return Ok(None);
+    };
+    let declared = sqlx::query_as(
+        "select name, type, dflt_value, pk, hidden from pragma_table_xinfo(?) \
+         where hidden <> 1 order by cid",
+    );
+    let declared = declared.bind(&name).fetch_all(&mut *wire).await.map_err(Error::from);
+    let declared: Vec<(String, String, Option<String>, i64, i64)> = match declared {
+        // A view of a table that has been dropped.
+        Err(error) if matches!(error.sqlstate(), Some("42P01" | "42703")) => return Ok(None),
+        declared => declared?,
+    };
+    let mut key: Vec<_> = declared.iter().filter(|it| it.3 > 0).map(|it| (it.3, &it.0)).collect();
+    key.sort();
+    let primary_key: Vec<String> = key.into_iter().map(|(_, name)| name.clone()).collect();
+
+    let indexes = unique_indexes(wire, &name).await?;
+    let key_index = index_on(&indexes, wanted.key.as_ref().unwrap_or(&primary_key));
+    let key_is_rowid = kind == "table" && !indexes.iter().any(|index| index.is_primary_key);
+    let column =
+        |(name, sql_type, default, key_position, hidden): (_, String, Option<String>, _, _)| {
+            // A key is compared as its index compares it, so that one key is one row.
+            let indexed = key_index.iter().find(|(indexed, _)| *indexed == name);
+            let collation = indexed.map_or("binary", |(_, collation)| collation);
+            let (value_kind, key_type) = classify(&sql_type, strict);
+            Column {
+                name,
+                sql_type,
+                kind: value_kind,
+                key_type: collated(key_type, collation),
+                // A view's columns keep the collations, and so the indexes, of the tables behind it.
+                key_suffix: match kind.as_str() {
+                    "table" => format!(" collate {}", identifier(collation)),
+                    _ => String::new(),
+                },
+                sql_default: default_expression(default.as_deref()),
+                generation: match (hidden, key_position) {
+                    (2 | 3, _) => Generation::Computed,
+                    (_, 1) if key_is_rowid => Generation::IdentityByDefault,
+                    _ => Generation::None,
+                },
+            }
+        };
+    let words = sql.to_ascii_lowercase();
+    let mut table = Table {
+        short_name: name.clone(),
+        sql_name: identifier(&name),
+        kind: if kind == "view" { TableKind::ReadOnlyView } else { TableKind::Table },
+        columns: declared.into_iter().map(column).collect(),
+        primary_key,
+        relations: vec![name.clone()],
+        logged: Err(Unwatched::Unwatchable(match kind.as_str() {
+            "view" => "it is a view",
+            _ => "it belongs to a virtual table's module",
+        })),
+        resolves_conflicts: words
+            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .any(|it| it == "conflict"),
+        name,
+    };
+    if kind == "table" {
+        table.logged = install::logged_columns(wire, &table).await?;
+    }
+    Ok(Some(table))
+}
+
+/// The columns and collations of a whole unique index on just these columns, if there is one.
+fn index_on<'a>(indexes: &'a [UniqueIndex], key: &[String]) -> &'a [(String, String)] {
+    let whole = indexes.iter().filter(|index| index.condition.is_none());
+    whole
+        .filter_map(|index| index.columns.as_deref())
+        .find(|it| it.len() == key.len() && it.iter().all(|(name, _)| key.contains(name)))
+        .unwrap_or_default()
+}
+
+/// Follows SQLite's rules for a column's affinity, in their order.
+fn classify(declared: &str, strict: bool) -> (ValueKind, KeyType) {
+    let declared = declared.to_ascii_uppercase();
+    let has = |words: &[&str]| words.iter().any(|word| declared.contains(word));
+    let text = KeyType::Text { max_chars: None };
+    match () {
+        // POINT and INTERVAL have integer affinity by accident.
+        () if has(&["POINT", "INTERVAL"]) => (ValueKind::Scalar, KeyType::NumberOrText),
+        () if has(&["INT"]) => (ValueKind::Integer, KeyType::Integer { bits: 64 }),
+        () if has(&["CHAR", "CLOB", "TEXT"]) => (ValueKind::Text, text),
+        () if has(&["BLOB"]) => (ValueKind::Bytes, KeyType::Bytes),
+        () if declared.is_empty() || (strict && declared == "ANY") => (ValueKind::Scalar, text),
+        () if has(&["REAL", "FLOA", "DOUB"]) => (ValueKind::Number, KeyType::Float { bits: 64 }),
+        () if has(&["NUM", "DEC"]) && !has(&["ENUM"]) => (ValueKind::Number, KeyType::NumberOrText),
+        () if has(&["BOOL"]) => (ValueKind::Boolean, KeyType::NumberOrText),
+        () if has(&["JSON"]) => (ValueKind::Any, KeyType::NumberOrText),
+        () => (ValueKind::Scalar, KeyType::NumberOrText),
+    }
+}
+
+fn collated(key_type: KeyType, collation: &str) -> KeyType {
+    match (&key_type, collation.to_ascii_lowercase().as_str()) {
+        (_, "binary") => key_type,
+        (KeyType::Text { .. }, "nocase") => KeyType::CaselessAscii,
+        (KeyType::Text { .. }, "rtrim") => KeyType::PaddedText { max_chars: None },
+        _ => KeyType::Loose,
+    }
+}
+
+/// After DEFAULT, a lone name is a string. Anywhere else it would be a column.
+fn default_expression(default: Option<&str>) -> String {
+    const KEYWORDS: [&str; 6] =
+        ["null", "true", "false", "current_time", "current_date", "current_timestamp"];
+    let default = default.unwrap_or("null");
+    let is_name = default.starts_with(|it: char| it.is_alphabetic() || it == '_')
+        && default.chars().all(|it| it.is_alphanumeric() || it == '_')
+        && !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(default));
+    match default.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        Some(quoted) => literal(&quoted.replace("\"\"", "\"")),
+        None if is_name => literal(default),
+        None => format!("({default}\n)"),
+    }
+}

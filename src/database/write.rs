@@ -1,0 +1,144 @@
+//! A write as one transaction: lock the row, plan, apply, read back, commit.
+//!
+//! Whatever the outcome, [`Written::changes`] covers all that the write may have changed on
+//! watched tables. It is read before COMMIT, since COMMIT's answer can be lost.
+
+use super::connection::within;
+use super::pool::{Lease, Pool, Purpose};
+use super::{Changes, Error};
+use crate::schema::{Action, Key, Resource, Row, Step, Write, WriteError};
+
+const UNIQUE_VIOLATION: &str = "23505";
+
+#[derive(Debug)]
+pub enum Outcome {
+    /// With the new row's key, if it has one.
+    Created(Row, Option<Key>),
+    Updated(Row),
+    Deleted,
+}
+
+#[derive(Debug)]
+pub struct Written {
+    pub outcome: Result<Outcome, Error>,
+    /// `None` if nothing can have changed.
+    pub changes: Option<Changes>,
+}
+
+pub async fn run(pool: &Pool, resource: &Resource, write: &Write, read_log: bool) -> Written {
+    let transaction = Transaction { resource, write, read_log };
+    transaction
+        .run(pool)
+        .await
+        .unwrap_or_else(|error| Written { outcome: Err(error), changes: None })
+}
+
+struct Transaction<'a> {
+    resource: &'a Resource,
+    write: &'a Write,
+    read_log: bool,
+}
+
+impl<'a> Transaction<'a> {
+    /// An error means that nothing was committed.
+    async fn run(&self, pool: &Pool) -> Result<Written, Error> {
+        let permit = pool.admit(Purpose::Write).await?;
+        let mut may_have_lost_race = matches!(self.write.action, Action::Put { .. });
+        loop {
+            let mut lease = pool.lease(&permit).await?;
+            let limit = lease.time_limit();
+            let begun = within(limit, lease.connection.begin_write()).await;
+            if lease.went_stale(&begun) {
+                continue;
+            } else if let Err(error) = begun {
+                pool.release(lease, Some(&error));
+                return Err(error);
+            }
+
+            let mut step = None;
+            let error = match self.stage(&mut lease, &mut step).await {
+                Ok((outcome, changes)) => {
+                    return Ok(Written {
+                        outcome: commit(pool, lease).await.map(|()| outcome),
+                        changes,
+                    });
+                }
+                Err(error) => roll_back(pool, lease, step.as_ref(), error).await,
+            };
+            // Two PUTs both find no row, both insert, and one fails. That one now finds the row.
+            let collided =
+                matches!(step, Some(Step::Insert(_))) && error.sqlstate() == Some(UNIQUE_VIOLATION);
+            if !(collided && std::mem::take(&mut may_have_lost_race)) {
+                return Err(error);
+            }
+        }
+    }
+
+    /// All that comes between BEGIN and COMMIT. It leaves the step that it tried in `tried`.
+    async fn stage(
+        &self,
+        lease: &mut Lease,
+        tried: &mut Option<Step<'a>>,
+    ) -> Result<(Outcome, Option<Changes>), Error> {
+        let (resource, limit) = (self.resource, lease.time_limit());
+        let connection = &mut lease.connection;
+        let current = match self.write.key() {
+            Some(key) => within(limit, connection.lock_row(resource, key)).await?,
+            None => None,
+        };
+        let step = &*tried.insert(self.write.plan(resource, current.as_deref())?);
+        if let Some(json) = current.filter(|_| matches!(step, Step::Update(_, it) if it.is_empty()))
+        {
+            return Ok((Outcome::Updated(Row::new(json)), None));
+        }
+        let returned = within(limit, connection.apply(resource, step)).await?;
+        let returned = returned.ok_or(WriteError::Skipped)?;
+        let changes = Some(match self.read_log {
+            true => within(limit, connection.own_changes()).await?,
+            false => Changes::Unknown,
+        });
+        if matches!(step, Step::Delete(_)) {
+            return Ok((Outcome::Deleted, changes));
+        }
+
+        // RETURNING comes before the AFTER triggers, which may change the row again.
+        let key = self.write.written_key(resource, &returned)?;
+        let reread = match &key {
+            Some(key) => within(limit, connection.lock_row(resource, key)).await?,
+            None => None,
+        };
+        let row = Row::new(reread.unwrap_or(returned));
+        let outcome = match step {
+            Step::Insert(_) => Outcome::Created(row, key),
+            _ => Outcome::Updated(row),
+        };
+        Ok((outcome, changes))
+    }
+}
+
+async fn commit(pool: &Pool, mut lease: Lease) -> Result<(), Error> {
+    match within(lease.time_limit(), lease.connection.execute("commit")).await {
+        Ok(()) => {
+            pool.release(lease, None);
+            Ok(())
+        }
+        Err(error) if error.spoils_connection() => Err(Error::OutcomeUnknown),
+        // A deferred constraint has failed, and SQLite keeps the transaction open then.
+        Err(error) => Err(roll_back(pool, lease, None, error).await),
+    }
+}
+
+/// Dropping a connection rolls back too, so that is what happens whenever ROLLBACK cannot.
+async fn roll_back(pool: &Pool, mut lease: Lease, step: Option<&Step<'_>>, error: Error) -> Error {
+    if error.spoils_connection() {
+        return error;
+    }
+    let limit = lease.time_limit();
+    match within(limit, lease.connection.roll_back(step, error.clone())).await {
+        Ok(explained) => {
+            pool.release(lease, None);
+            explained
+        }
+        Err(_) => error,
+    }
+}

@@ -1,0 +1,157 @@
+//! A resource: the part of a table that the configuration exposes, and how its rows are addressed.
+
+use serde_json::value::RawValue;
+
+use super::key::MAX_KEY_BYTES;
+use super::{Column, Key, KeyError, KeyType, Table, TableKind, Unwatched};
+
+/// A resource as the configuration states it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definition {
+    pub name: String,
+    pub table: String,
+    pub writable: bool,
+    pub key: Option<Vec<String>>,
+    pub columns: Option<Vec<String>>,
+}
+
+impl Definition {
+    /// All of a table, read-only, under its own name.
+    pub fn of_table(table: &str) -> Self {
+        Self {
+            name: table.to_owned(),
+            table: table.to_owned(),
+            writable: false,
+            key: None,
+            columns: None,
+        }
+    }
+}
+
+/// Why a definition does not fit the database.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Misfit {
+    #[error("the database has no table or view \"{0}\"; correct the name, or create it")]
+    NoTable(String),
+    #[error("`{setting}` names \"{column}\", which table \"{table}\" does not have")]
+    NoColumn { setting: &'static str, column: String, table: String },
+    #[error("`{setting}` names \"{column}\" twice")]
+    Repeated { setting: &'static str, column: String },
+    #[error("`{0}` is empty; list some columns, or leave the setting out")]
+    Empty(&'static str),
+    #[error("key column \"{0}\" is missing from `columns`; add it there")]
+    HiddenKey(String),
+    #[error("\"{0}\" is a view that cannot be written; set `writable = false`")]
+    NotWritable(String),
+}
+
+#[derive(Debug)]
+pub struct Resource {
+    pub name: String,
+    pub table: Table,
+    pub writable: bool,
+    /// The exposed columns, in the order that rows show them.
+    pub columns: Vec<Column>,
+    /// Empty if the table has no primary key and the definition names none.
+    pub key: Vec<Column>,
+}
+
+impl Resource {
+    pub fn new(definition: &Definition, table: Option<Table>) -> Result<Self, Misfit> {
+        let table = table.ok_or_else(|| Misfit::NoTable(definition.table.clone()))?;
+        let columns = match &definition.columns {
+            Some(names) => pick(&table, "columns", names)?,
+            None => table.columns.clone(),
+        };
+        let key = match &definition.key {
+            Some(names) => pick(&table, "key", names)?,
+            None if table.primary_key.is_empty() => Vec::new(),
+            None => pick(&table, "key", &table.primary_key)?,
+        };
+        if let Some(hidden) = key.iter().find(|column| !columns.contains(column)) {
+            return Err(Misfit::HiddenKey(hidden.name.clone()));
+        }
+        if definition.writable && table.kind == TableKind::ReadOnlyView {
+            return Err(Misfit::NotWritable(table.name));
+        }
+        Ok(Self {
+            name: definition.name.clone(),
+            writable: definition.writable,
+            table,
+            columns,
+            key,
+        })
+    }
+
+    /// Whether the change log names every row of this resource that changes.
+    pub fn watched(&self) -> Result<(), Unwatched> {
+        let logged = self.table.logged.as_ref().map_err(Clone::clone)?;
+        if self.key.iter().all(|column| logged.contains(&column.name)) {
+            return Ok(());
+        }
+        Err(Unwatched::NotInstalled("the change log does not record this resource's key"))
+    }
+
+    /// Whether each row has just one [`Key`], so that a change can be pinned to one entry.
+    pub fn has_canonical_keys(&self) -> bool {
+        let canonical = |column: &Column| column.key_type != KeyType::Loose;
+        self.key.iter().all(canonical)
+    }
+
+    /// Validates one text for each key column.
+    pub fn parse_key(
+        &self,
+        parts: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Key, KeyError> {
+        if self.key.is_empty() {
+            return Err(KeyError::Keyless);
+        }
+        let wrong_length =
+            || KeyError::WrongLength(self.key.iter().map(|it| it.name.clone()).collect());
+        let mut parts = parts.into_iter();
+        let mut key = Key::default();
+        for column in &self.key {
+            let part = parts.next().ok_or_else(wrong_length)?;
+            if key.as_bytes().len() + part.as_ref().len() > MAX_KEY_BYTES {
+                return Err(KeyError::TooLong);
+            }
+            let text = str::from_utf8(part.as_ref()).ok();
+            let canonical = text.and_then(|text| column.key_type.canonical(text));
+            key.push(&canonical.ok_or_else(|| KeyError::Invalid {
+                column: column.name.clone(),
+                expected: column.key_type.expectation(),
+            })?);
+        }
+        match parts.next() {
+            None => Ok(key),
+            Some(_) => Err(wrong_length()),
+        }
+    }
+}
+
+/// A string's contents, or a number or boolean as it is written.
+pub fn scalar_text(value: &RawValue) -> Option<String> {
+    match value.get().as_bytes()[0] {
+        b'"' => serde_json::from_str(value.get()).ok(),
+        b'n' | b'[' | b'{' => None,
+        _ => Some(value.get().to_owned()),
+    }
+}
+
+fn pick(table: &Table, setting: &'static str, names: &[String]) -> Result<Vec<Column>, Misfit> {
+    if names.is_empty() {
+        return Err(Misfit::Empty(setting));
+    }
+    let find = |(at, name): (usize, &String)| {
+        let column = name.clone();
+        if names[..at].contains(name) {
+            return Err(Misfit::Repeated { setting, column });
+        }
+        table.column(name).cloned().ok_or_else(|| Misfit::NoColumn {
+            setting,
+            column,
+            table: table.name.clone(),
+        })
+    };
+    names.iter().enumerate().map(find).collect()
+}

@@ -1,0 +1,73 @@
+//! Canonical spellings of dates and times: ISO 8601 in UTC, with Postgres's eras and infinities.
+//!
+//! Words such as `now`, and orders such as `01/02/2024`, are not keys: what they name varies.
+
+use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta, Timelike};
+
+pub fn date(text: &str) -> Option<String> {
+    if is_infinite(text) {
+        return Some(text.to_owned());
+    }
+    let (text, before_christ) = split_era(text);
+    Some(spell(parse_date(text, before_christ)?, ""))
+}
+
+/// A zoned time without an offset is in UTC.
+pub fn timestamp(text: &str, zoned: bool) -> Option<String> {
+    if is_infinite(text) {
+        return Some(text.to_owned());
+    }
+    let (text, before_christ) = split_era(text);
+    let (date, time) = text.split_once(['T', ' ']).unwrap_or((text, "00:00"));
+    let (time, offset) = time.split_at(time.find(['Z', '+', '-']).unwrap_or(time.len()));
+    if !zoned && !offset.is_empty() {
+        return None;
+    }
+    let local = parse_date(date, before_christ)?.and_time(parse_time(time)?);
+    let utc = local.checked_sub_signed(parse_offset(offset)?)?;
+    let zone = if zoned { "+00:00" } else { "" };
+    Some(spell(utc.date(), &format!("T{}{zone}", utc.time())))
+}
+
+fn is_infinite(text: &str) -> bool {
+    matches!(text, "infinity" | "-infinity")
+}
+
+fn split_era(text: &str) -> (&str, bool) {
+    text.strip_suffix(" BC").map_or((text, false), |text| (text, true))
+}
+
+fn spell(date: NaiveDate, time: &str) -> String {
+    let (common_era, year) = date.year_ce();
+    let era = if common_era { "" } else { " BC" };
+    format!("{year:04}-{:02}-{:02}{time}{era}", date.month(), date.day())
+}
+
+fn parse_date(text: &str, before_christ: bool) -> Option<NaiveDate> {
+    let (year, rest) = text.split_once('-').filter(|(year, _)| year.len() >= 4)?;
+    let (month, day) = rest.split_once('-')?;
+    let year = year.parse::<i32>().ok().filter(|&year| year > 0)?;
+    let year = if before_christ { 1 - year } else { year };
+    NaiveDate::from_ymd_opt(year, month.parse().ok()?, day.parse().ok()?)
+}
+
+/// No stored time is a leap second, or finer than a microsecond.
+fn parse_time(text: &str) -> Option<NaiveTime> {
+    let time: NaiveTime = text.parse().ok()?;
+    let nanos = time.nanosecond();
+    (nanos < 1_000_000_000 && nanos.is_multiple_of(1000)).then_some(time)
+}
+
+/// Hours, then perhaps minutes, then perhaps the seconds that zones had before standard time.
+fn parse_offset(text: &str) -> Option<TimeDelta> {
+    if matches!(text, "" | "Z") {
+        return Some(TimeDelta::zero());
+    }
+    let digits = text.strip_prefix(['+', '-'])?.replace(':', "");
+    if !matches!(digits.len(), 2 | 4 | 6) {
+        return None;
+    }
+    let time = NaiveTime::parse_from_str(&format!("{digits:0<6}"), "%H%M%S").ok()?;
+    let offset = time - NaiveTime::MIN;
+    Some(if text.starts_with('-') { -offset } else { offset })
+}
