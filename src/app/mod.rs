@@ -1,0 +1,132 @@
+//! A running node: how its parts are wired together, and the order in which they start and stop.
+
+mod follow;
+mod listener;
+mod workers;
+
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::cache::Cache;
+use crate::config::Config;
+use crate::database::{self, Database, Follower};
+use crate::http::{KeepAlive, Server};
+use crate::schema::Misfit;
+use follow::Following;
+use workers::Workers;
+
+const DRAIN_LIMIT: Duration = Duration::from_secs(10);
+/// Of the drain, what is kept for saying goodbye to the database.
+const GOODBYE_LIMIT: Duration = Duration::from_millis(500);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "{0} is already in use; stop what listens there, or choose another port with `http.listen` or LEVEE_HTTP__LISTEN"
+    )]
+    AddressInUse(SocketAddr),
+    #[error(
+        "cannot listen on {0}: {1}; choose another address with `http.listen` or LEVEE_HTTP__LISTEN"
+    )]
+    Listen(SocketAddr, std::io::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(std::io::Error),
+    #[error(transparent)]
+    Database(#[from] database::Error),
+    #[error("resource \"{0}\": {1}")]
+    Misfit(String, Misfit),
+}
+
+pub struct Node {
+    listener: TcpListener,
+    address: SocketAddr,
+    database: Arc<Database>,
+    cache: Arc<Cache>,
+    following: Following,
+    workers: Workers<Server>,
+    draining: CancellationToken,
+}
+
+impl Node {
+    /// Binds the port and holds the configuration against the database. Clients that connect from
+    /// now on are answered once [`Node::run`] is called.
+    pub async fn start(config: &Config) -> Result<Self, Error> {
+        let (listener, address) = listener::bind(config.http.listen)?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let database = Database::new(config.database.clone());
+        let cache = Cache::new(&config.cache, database.clone(), cores);
+        let follower = Follower::new(
+            Arc::clone(&database),
+            config.cache.definitions(),
+            config.cache.survey_interval(),
+        );
+        let following = Following::start(follower, Arc::clone(&cache), &config.cache).await?;
+
+        let draining = CancellationToken::new();
+        let server = || Server::new(&config.http, Arc::clone(&cache), draining.clone());
+        let workers = Workers::start(cores, server).map_err(Error::Thread)?;
+        tracing::info!(database = %config.database.location, "listening on http://{address}");
+        Ok(Self { listener, address, database, cache, following, workers, draining })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop` resolves, and then drains.
+    pub async fn run(self, stop: impl Future<Output = ()>) {
+        let Self { listener, database, cache, mut following, workers, draining, .. } = self;
+        let accept = async |until: Pin<&mut dyn Future<Output = ()>>,
+                            keep_alive,
+                            closing: &CancellationToken| {
+            let connections = TaskTracker::new();
+            let accepting = listener::accept(&listener, |socket| {
+                // A token of its own, since polling one locks it.
+                let (closing, open) = (closing.child_token(), connections.token());
+                workers.adopt(socket, async move |server, socket| {
+                    server.serve(socket, keep_alive, closing).await;
+                    drop(open);
+                });
+            });
+            tokio::select! {
+                biased;
+                () = accepting => {}
+                () = until => {}
+            }
+            closing.cancel();
+            connections.close();
+            connections
+        };
+        let serve = async {
+            let connections = accept(pin!(stop), KeepAlive::Yes, &draining).await;
+            tracing::info!("draining");
+            // The port stays open while requests are under way, so that /readyz can say "no".
+            let drain = async {
+                let closing = CancellationToken::new();
+                let late = accept(pin!(connections.wait()), KeepAlive::No, &closing).await;
+                late.wait().await;
+                cache.settle().await;
+            };
+            if timeout(DRAIN_LIMIT - GOODBYE_LIMIT, drain).await.is_err() {
+                tracing::warn!("the drain ran out of time; some requests were cut off");
+            }
+        };
+        // Requests that are draining still need the change log.
+        tokio::select! {
+            () = serve => {}
+            () = following.run() => {}
+            () = cache.sweep() => {}
+        }
+        drop(listener);
+        _ = timeout(GOODBYE_LIMIT, async { tokio::join!(following.stop(), database.close()) })
+            .await;
+        tracing::info!("stopped");
+    }
+}

@@ -1,0 +1,58 @@
+//! A thread for each core, each with a runtime and state of its own.
+//!
+//! A connection stays on one thread, so a hit touches no run queue, poller or reference count that
+//! another core writes. A work-stealing runtime shares all three.
+
+use std::io;
+use std::sync::Arc;
+
+use tokio::net::TcpStream;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+
+pub struct Workers<S>(Vec<Worker<S>>);
+
+struct Worker<S> {
+    runtime: Handle,
+    /// Each of the worker's connections holds a reference, so the count is its load.
+    state: Arc<S>,
+    /// The thread ends when this is dropped.
+    _running: oneshot::Sender<()>,
+}
+
+impl<S: Send + Sync + 'static> Workers<S> {
+    pub fn start(count: usize, state: impl Fn() -> S) -> io::Result<Self> {
+        let start = |number| {
+            let runtime = Builder::new_current_thread().enable_all().build()?;
+            let (running, stopped) = oneshot::channel();
+            let worker = Worker {
+                runtime: runtime.handle().clone(),
+                state: Arc::new(state()),
+                _running: running,
+            };
+            let thread = std::thread::Builder::new().name(format!("worker-{number}"));
+            thread.spawn(move || _ = runtime.block_on(stopped))?;
+            Ok(worker)
+        };
+        (0..count).map(start).collect::<io::Result<_>>().map(Self)
+    }
+
+    /// Moves a connection to the worker that has the fewest, and serves it there.
+    pub fn adopt<F>(
+        &self,
+        socket: TcpStream,
+        serve: impl FnOnce(Arc<S>, TcpStream) -> F + Send + 'static,
+    ) where
+        F: Future<Output = ()> + Send,
+    {
+        let worker = self.0.iter().min_by_key(|worker| Arc::strong_count(&worker.state));
+        let worker = worker.expect("there is at least one core");
+        let (state, socket) = (Arc::clone(&worker.state), socket.into_std());
+        worker.runtime.spawn(async move {
+            match socket.and_then(TcpStream::from_std) {
+                Ok(socket) => serve(state, socket).await,
+                Err(error) => tracing::warn!(%error, "cannot take up a connection"),
+            }
+        });
+    }
+}

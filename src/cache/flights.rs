@@ -1,0 +1,96 @@
+//! The loads of one resource that are waiting for a connection, or for the database.
+//!
+//! A flight's place in the map is its ticket. While it holds one, readers may join it and its row
+//! will be stored. Invalidation takes the ticket away: the flight still answers the readers that
+//! came before, but nobody else joins it and nothing is stored.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use tokio::sync::SetOnce;
+
+use crate::clock::{AtomicMoment, Moment};
+use crate::database::Error;
+use crate::schema::{Key, Row};
+
+const MAX_KEYS_PER_QUERY: usize = 500;
+
+pub type Answer = Result<Option<Row>, Error>;
+
+pub struct Flight {
+    pub key: Key,
+    /// The end of time until the query is sent: whatever changes before that, the query will see.
+    sent_at: AtomicMoment,
+    answer: SetOnce<Answer>,
+}
+
+impl Flight {
+    pub fn sent_at(&self) -> Moment {
+        self.sent_at.get()
+    }
+
+    pub async fn answer(&self) -> Answer {
+        self.answer.wait().await.clone()
+    }
+
+    /// The first answer stands.
+    pub fn finish(&self, answer: Answer) {
+        _ = self.answer.set(answer);
+    }
+
+    fn is_unsent(&self) -> bool {
+        self.sent_at() == Moment::END_OF_TIME
+    }
+}
+
+/// Invariant: while `unsent` is not empty, exactly one loader is waiting to call `send`.
+#[derive(Default)]
+pub struct Flights {
+    tickets: HashMap<Key, Arc<Flight>, ahash::RandomState>,
+    unsent: VecDeque<Arc<Flight>>,
+}
+
+impl Flights {
+    pub fn get(&self, key: &Key) -> Option<&Arc<Flight>> {
+        self.tickets.get(key)
+    }
+
+    /// Queues a flight, which takes the ticket from any older one for its key.
+    pub fn start(&mut self, key: Key) -> Arc<Flight> {
+        let flight = Arc::new(Flight {
+            key: key.clone(),
+            sent_at: AtomicMoment::new(Moment::END_OF_TIME),
+            answer: SetOnce::new(),
+        });
+        self.tickets.insert(key, Arc::clone(&flight));
+        self.unsent.push_back(Arc::clone(&flight));
+        flight
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        !self.unsent.is_empty()
+    }
+
+    /// Takes the flights for one query, and dates them.
+    pub fn send(&mut self) -> Vec<Arc<Flight>> {
+        let now = Moment::now();
+        let batch = self.unsent.drain(..self.unsent.len().min(MAX_KEYS_PER_QUERY));
+        batch.inspect(|flight| flight.sent_at.set(now)).collect()
+    }
+
+    /// Ends a flight, and tells whether it still held its ticket.
+    pub fn land(&mut self, flight: &Arc<Flight>) -> bool {
+        let holds = self.get(&flight.key).is_some_and(|it| Arc::ptr_eq(it, flight));
+        holds && self.tickets.remove(&flight.key).is_some()
+    }
+
+    pub fn void(&mut self, key: &Key) {
+        if self.get(key).is_some_and(|flight| !flight.is_unsent()) {
+            self.tickets.remove(key);
+        }
+    }
+
+    pub fn void_all(&mut self) {
+        self.tickets.retain(|_, flight| flight.is_unsent());
+    }
+}

@@ -1,0 +1,61 @@
+//! `levee check`: does each resource fit its table, can it be read, and is it watched?
+
+use anyhow::ensure;
+
+use crate::config::Config;
+use crate::database::Admin;
+use crate::http::path_pattern;
+use crate::schema::{KeyError, Resource};
+
+pub async fn run(config: &Config) -> anyhow::Result<()> {
+    let mut admin = Admin::connect(&config.database).await?;
+    say!("Connected to {}.", config.database.location);
+    let mut failures = Vec::new();
+    for (definition, policy) in &config.cache.resources {
+        let name = &definition.name;
+        let usable = match admin.resource(definition).await? {
+            Ok(resource) => match admin.try_access(&resource).await {
+                Ok(()) => Ok(resource),
+                Err(refusal) => Err(refusal.to_string()),
+            },
+            Err(misfit) => Err(misfit.to_string()),
+        };
+        let resource = match usable {
+            Ok(resource) => resource,
+            Err(problem) => {
+                say!("failed   {name}: {problem}");
+                failures.push(format!("resource \"{name}\": {problem}"));
+                continue;
+            }
+        };
+        say!("ok       {name}: {}", describe(&resource));
+        if let Err(reason) = resource.watched() {
+            let bound = humantime::format_duration(policy.max_staleness);
+            say!("warning  {name}: not watched, so cached for {bound} only: {reason}");
+        } else if !resource.has_canonical_keys() {
+            say!(
+                "warning  {name}: its key has many spellings, so any change drops all its cached rows"
+            );
+        }
+    }
+    if config.cache.resources.is_empty() {
+        say!("warning  the configuration names no resource, so no table is exposed");
+    }
+    let (interval, bound) = (config.database.poll_interval, config.cache.least_staleness());
+    if interval > bound / 2 {
+        say!(
+            "warning  `poll_interval` is over half of `max_staleness`, so cached rows will often age out"
+        );
+    }
+    admin.close().await;
+    ensure!(failures.is_empty(), "{}", failures.join("\n       "));
+    Ok(())
+}
+
+fn describe(resource: &Resource) -> String {
+    let access = if resource.writable { "read and write" } else { "read only" };
+    match resource.key.is_empty() {
+        true => format!("{}; set `key`", KeyError::Keyless),
+        false => format!("{}, {access}", path_pattern(resource)),
+    }
+}

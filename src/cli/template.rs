@@ -1,0 +1,56 @@
+//! The text of the configuration that `levee init` writes.
+
+use crate::http::path_pattern;
+use crate::schema::{Column, Resource};
+
+/// Every setting at its default, with a comment. Its own resources follow [`RESOURCES_HEADING`].
+const REFERENCE: &str = include_str!("../../config/levee.toml");
+const REFERENCE_URL: &str = "\"postgres://app@localhost/shop\"";
+const RESOURCES_HEADING: &str = "# Resources.";
+
+const SECRET_WORDS: [&str; 5] = ["password", "passwd", "secret", "token", "apikey"];
+
+pub fn render(url: &str, resources: &[Resource]) -> String {
+    let settings = REFERENCE.split(RESOURCES_HEADING).next().unwrap_or(REFERENCE);
+    let mut text = settings.replacen(REFERENCE_URL, &quoted(url), 1);
+    text += "# Resources. Only the columns that are listed can be read or written.\n";
+    text.extend(resources.iter().map(section));
+    text
+}
+
+fn section(resource: &Resource) -> String {
+    let is_bare = |it: char| it.is_ascii_alphanumeric() || it == '_' || it == '-';
+    let name = match resource.name.chars().all(is_bare) {
+        true => resource.name.clone(),
+        false => quoted(&resource.name),
+    };
+    let mut lines = vec![format!("\n[resources.{name}]")];
+    lines.push(match resource.key.is_empty() {
+        true => "# It has no primary key. To read its rows, name the columns that identify one:\n\
+                 # key = [\"id\"]"
+            .to_owned(),
+        false => format!("# Served at {}", path_pattern(resource).replace(char::is_control, " ")),
+    });
+    lines.push(format!("table = {}", quoted(&resource.table.name)));
+    lines.push(format!("writable = {}", resource.writable));
+    lines.push("columns = [".to_owned());
+    for column in &resource.columns {
+        let name = quoted(&column.name);
+        lines.push(match looks_secret(column) && !resource.key.contains(column) {
+            true => format!("    # {name},  # looks like a secret"),
+            false => format!("    {name},"),
+        });
+    }
+    lines.push("]\n".to_owned());
+    lines.join("\n")
+}
+
+fn looks_secret(column: &Column) -> bool {
+    let letters = column.name.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
+    SECRET_WORDS.iter().any(|word| letters.contains(word))
+}
+
+/// A TOML string on one line, so that it can be commented out. JSON's escapes are also TOML's.
+fn quoted(text: &str) -> String {
+    serde_json::json!(text).to_string().replace('\x7f', "\\u007f")
+}

@@ -1,0 +1,157 @@
+//! The settings as they are written, with their defaults.
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::Config;
+use super::values::{Connections, Fraction, Interval, Listen, Size, Ttl};
+use crate::cache::{self, Policy};
+use crate::database::{self, Location};
+use crate::http;
+use crate::schema::Definition;
+
+const MIN_MEMORY_BYTES: usize = 64 * 1024;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    http: Http,
+    database: Database,
+    cache: Cache,
+    resources: BTreeMap<String, Resource>,
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a section, [http]")]
+struct Http {
+    listen: Listen,
+    max_body: Size,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self {
+            listen: Listen(SocketAddr::from((Ipv4Addr::LOCALHOST, 8080))),
+            max_body: Size(16 << 20),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a section, [database], with `url` in it")]
+pub struct Database {
+    url: Option<String>,
+    max_connections: Connections,
+    query_timeout: Interval,
+    poll_interval: Interval,
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        Self {
+            url: None,
+            max_connections: Connections(10),
+            query_timeout: Interval(Duration::from_secs(5)),
+            poll_interval: Interval(Duration::from_millis(5)),
+        }
+    }
+}
+
+impl Database {
+    pub fn into_options(self, location: Location) -> database::Options {
+        database::Options {
+            location,
+            max_connections: self.max_connections.0,
+            query_timeout: self.query_timeout.0,
+            poll_interval: self.poll_interval.0,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a section, [cache]")]
+struct Cache {
+    memory: Size,
+    enabled: bool,
+    ttl: Ttl,
+    ttl_jitter: Fraction,
+    max_staleness: Interval,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self {
+            memory: Size(256 << 20),
+            enabled: true,
+            ttl: Ttl(Some(Duration::from_secs(600))),
+            ttl_jitter: Fraction(0.2),
+            max_staleness: Interval(Duration::from_secs(1)),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a section, such as [resources.products]")]
+struct Resource {
+    table: Option<String>,
+    writable: bool,
+    key: Option<Vec<String>>,
+    columns: Option<Vec<String>>,
+    enabled: Option<bool>,
+    ttl: Option<Ttl>,
+    ttl_jitter: Option<Fraction>,
+    max_staleness: Option<Interval>,
+}
+
+impl Resource {
+    fn resolve(self, name: String, defaults: &Cache) -> (Definition, Policy) {
+        let definition = Definition {
+            table: self.table.unwrap_or_else(|| name.clone()),
+            name,
+            writable: self.writable,
+            key: self.key,
+            columns: self.columns,
+        };
+        let policy = Policy {
+            enabled: self.enabled.unwrap_or(defaults.enabled),
+            ttl: self.ttl.unwrap_or(defaults.ttl).0,
+            ttl_jitter: self.ttl_jitter.unwrap_or(defaults.ttl_jitter).0,
+            max_staleness: self.max_staleness.unwrap_or(defaults.max_staleness).0,
+        };
+        (definition, policy)
+    }
+}
+
+impl Settings {
+    /// Paths start at `directory`. An error is a setting and what is wrong with it.
+    pub fn into_config(self, directory: &Path) -> Result<Config, (&'static str, String)> {
+        let url = self.database.url.as_deref().ok_or_else(|| {
+            "it is required; set it under [database], or as LEVEE_DATABASE__URL".to_owned()
+        });
+        let location = url.and_then(|url| Location::parse(url, directory));
+        let location = location.map_err(|problem| ("database.url", problem))?;
+        if self.cache.memory.0 < MIN_MEMORY_BYTES {
+            let problem = "expected at least \"64kb\"; to cache nothing, set `enabled = false`";
+            return Err(("cache.memory", problem.to_owned()));
+        }
+        if self.resources.len() > cache::MAX_RESOURCES {
+            return Err(("resources", format!("there can be at most {}", cache::MAX_RESOURCES)));
+        }
+        let resolve = |(name, resource): (String, Resource)| resource.resolve(name, &self.cache);
+        Ok(Config {
+            http: http::Options {
+                listen: self.http.listen.0,
+                max_body_bytes: self.http.max_body.0,
+            },
+            database: self.database.into_options(location),
+            cache: cache::Options {
+                memory_bytes: self.cache.memory.0,
+                resources: self.resources.into_iter().map(resolve).collect(),
+            },
+        })
+    }
+}

@@ -1,0 +1,23 @@
+//! Levee puts a cached REST API in front of Postgres or SQLite, and does not serve outdated rows.
+//!
+//! Each module imports only those listed after it:
+//!
+//! - [`cli`]: the commands.
+//! - [`app`]: a running node: threads, the listener, and the order of shutdown.
+//! - [`config`]: the file and the environment, into each module's options.
+//! - [`http`]: the REST interface; the only user of axum and hyper.
+//! - [`cache`]: the read path, invalidation and freshness. Start reading here.
+//! - [`database`]: both databases, the change log and the budget; the only user of sqlx.
+//! - [`schema`]: tables, resources, keys and writes; pure.
+//! - [`engine`]: the key-value store that holds the rows; no I/O, no tasks.
+//! - [`clock`]: monotonic time.
+
+pub mod app;
+pub mod cache;
+pub mod cli;
+pub mod clock;
+pub mod config;
+pub mod database;
+pub mod engine;
+pub mod http;
+pub mod schema;
