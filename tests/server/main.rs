@@ -1,0 +1,23 @@
+//! Levee as its users meet it: the real binary, a real database, and HTTP between.
+//!
+//! `cargo test` runs what needs only Rust. `tests/run` starts Postgres and runs the rest too.
+
+#[macro_use]
+mod support;
+
+mod bad_input;
+mod budget;
+mod change_log;
+mod commands;
+mod configuration;
+mod drain;
+mod framing;
+mod freshness;
+mod init;
+mod key_types;
+mod layering;
+mod races;
+mod reads;
+mod tables;
+mod value_types;
+mod writes;
