@@ -67,24 +67,24 @@ select numbers.n,
     (things.price * (8 + materials.n + 2 * sizes.n) / 1000) * 100 + 99,
     numbers.n * 37 % 200
 from numbers
-join things on things.n = numbers.n % 20
-join materials on materials.n = numbers.n / 20 % 10
-join ranges on ranges.n = numbers.n / 200 % 10
-join sizes on sizes.n = (numbers.n / 2000 + 2) % 5;
+cross join things on things.n = numbers.n % 20
+cross join materials on materials.n = numbers.n / 20 % 10
+cross join ranges on ranges.n = numbers.n / 200 % 10
+cross join sizes on sizes.n = (numbers.n / 2000 + 2) % 5;
 
 with recursive numbers(n) as (select 1 union all select n + 1 from numbers where n < 2000)
 insert into orders (id, customer_email, status, placed_at)
 select n,
     'customer' || (n * 7 % 613) || '@example.com',
     case when n > 1980 then 'new' when n > 1930 then 'paid' else 'shipped' end,
-    strftime('%Y-%m-%dT%H:%M:%SZ', '2025-01-01 08:00', n * 251 || ' minutes')
+    strftime('%Y-%m-%dT%H:%M:%SZ', '2025-01-01 08:00', (n * 251) || ' minutes')
 from numbers;
 
 with lines(n) as (values (1), (2), (3))
 insert into order_items (order_id, line, product_id, quantity, price_cents)
 select orders.id, lines.n, products.id, 1 + (orders.id + lines.n) % 7 / 5, products.price_cents
 from orders
-join lines on lines.n <= 1 + orders.id % 3
-join products on products.id = 100 + (orders.id * 131 + lines.n * 1777) % 9900;
+cross join lines on lines.n <= 1 + orders.id % 3
+cross join products on products.id = 100 + (orders.id * 131 + lines.n * 1777) % 9900;
 
 commit;

@@ -77,7 +77,10 @@ impl Engine {
         let mut rng = rand::rng();
         let mut evicted = 0;
         while self.used_bytes() > self.memory_bytes {
-            let first = rng.random_range(0..SHARDS);
+            // The fuller of two. With one, the shards' sizes would drift apart without limit, until
+            // some held nothing but hot entries, and lost those.
+            let pair = [(); 2].map(|()| rng.random_range(0..SHARDS));
+            let first = std::cmp::max_by_key(pair[0], pair[1], |&it| self.shards[it].read().len());
             let victim = (first..first + SHARDS)
                 .find_map(|index| self.change(index % SHARDS, |shard| shard.evict(now, &mut rng)));
             if victim.is_none() {

@@ -1,12 +1,11 @@
 //! Stopping: what has begun is finished, and nothing keeps the process alive for long.
 
-use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Config, Database, Request, wait_until};
+use crate::support::{Config, Database, Request};
 
 on_both!(
     fn sigterm_closes_idle_connections_and_finishes_a_write(db: &Database) {
@@ -21,7 +20,7 @@ on_both!(
         levee.process.signal(Signal::TERM);
 
         assert!(idle.iter_mut().all(|connection| connection.is_closed_by_server()));
-        wait_until("it takes no new work", || TcpStream::connect(levee.address).is_err());
+        levee.get("/readyz").is_error(503).has_header("connection", "close");
         busy.write(patch.body()).receive().has("stock", 9);
         assert!(busy.is_closed_by_server());
         levee.process.wait().succeeded();

@@ -114,7 +114,7 @@ on_postgres!(
         db.levee(&["watch", "status"]).run().never_says("not watched");
     }
 
-    fn a_bulk_write_logs_a_thousand_rows_and_then_its_table(db: &Database) {
+    fn a_bulk_write_is_logged_as_its_table(db: &Database) {
         db.add_products_up_to(5000);
         let levee = Config::shop(db).serve();
         for path in ["/v1/products/5000", "/v1/categories/1", "/v1/categories/2"] {
@@ -126,7 +126,7 @@ on_postgres!(
         );
 
         levee.shows("/v1/products/5000", "stock", 7);
-        assert_eq!(db.count("levee.change_log where relation = 'products'::regclass"), 1001);
+        assert_eq!(db.count("levee.change_log where relation = 'products'::regclass"), 1);
         // The count is kept for each table.
         levee.shows("/v1/categories/2", "name", "games");
         levee.get("/v1/categories/1").was_a_hit();

@@ -115,8 +115,8 @@ impl Connection {
         let status_line = self.line();
         assert!(status_line.starts_with("HTTP/1."), "got {status_line:?}");
         let mut headers = BTreeMap::new();
-        while let Some((name, value)) = self.line().split_once(": ") {
-            let earlier = headers.insert(name.to_lowercase(), value.to_owned());
+        while let Some((name, value)) = self.line().split_once(':') {
+            let earlier = headers.insert(name.to_lowercase(), value.trim().to_owned());
             assert_eq!(earlier, None, "the header {name} came twice");
         }
         Response { status: status_line[9..12].parse().unwrap(), headers, body: String::new() }

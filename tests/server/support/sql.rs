@@ -88,5 +88,8 @@ where
     for<'r> Option<String>: sqlx::Decode<'r, R::Database>,
 {
     let text = |row: &R| row.try_get_unchecked::<Option<String>, _>(0);
-    rows.iter().map(|row| Ok(text(row)?.unwrap_or_else(|| "null".into()))).collect()
+    rows.iter()
+        .filter(|row| !row.is_empty())
+        .map(|row| Ok(text(row)?.unwrap_or_else(|| "null".into())))
+        .collect()
 }
