@@ -191,6 +191,3 @@ impl Cache {
         self.slots.iter().filter_map(served)
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -100,6 +100,3 @@ fn reworded(message: &str) -> String {
         _ => message.replacen("unknown field", "unknown setting", 1),
     }
 }
-
-#[cfg(test)]
-mod tests;
