@@ -6,12 +6,14 @@
 //! - [`app`]: a running node: threads, the listener, and the order of shutdown.
 //! - [`config`]: the file and the environment, into each module's options.
 //! - [`http`]: the REST interface; the only user of axum and hyper.
-//! - [`cache`]: the read path, invalidation and freshness. Start reading here.
+//! - [`access`]: which requests are served, and at what rate.
+//! - [`cache`]: the read path, its defences, and invalidation. Start reading here.
 //! - [`database`]: both databases, the change log and the budget; the only user of sqlx.
 //! - [`schema`]: tables, resources, keys and writes; pure.
 //! - [`engine`]: the key-value store that holds the rows; no I/O, no tasks.
-//! - [`clock`]: monotonic time.
+//! - [`telemetry`], [`pace`] and [`clock`]: metrics, rate limits and monotonic time.
 
+pub mod access;
 pub mod app;
 pub mod cache;
 pub mod cli;
@@ -20,4 +22,6 @@ pub mod config;
 pub mod database;
 pub mod engine;
 pub mod http;
+pub mod pace;
 pub mod schema;
+pub mod telemetry;

@@ -7,8 +7,11 @@ create schema if not exists levee;
 --   a changed row:    relation, and the logged columns before (old), after (new), or both;
 --   a changed table:  relation alone;
 --   a gap marker:     trimmed alone, the greatest xid among rows that were deleted from here.
-create table if not exists levee.change_log (
-    id       bigint generated always as identity primary key,
+-- It is unlogged: a reader trusts nothing from before a crash anyway. So it costs writers no WAL,
+-- and a publication FOR ALL TABLES does not send it to subscribers, which have no such table.
+create sequence if not exists levee.change_ids;
+create unlogged table if not exists levee.change_log (
+    id       bigint primary key default nextval('levee.change_ids'),
     xid      xid8 not null default pg_current_xact_id(),
     relation oid,
     old      json,
@@ -17,8 +20,6 @@ create table if not exists levee.change_log (
 );
 create index if not exists change_log_xid on levee.change_log (xid);
 comment on table levee.change_log is 'Levee change log, format 1';
--- Under a publication FOR ALL TABLES, deleting from a table without an identity is an error.
-alter table levee.change_log replica identity full;
 
 -- The oldest id that the last trim met. Reading a sequence takes no predicate lock.
 create sequence if not exists levee.oldest_trimmed;

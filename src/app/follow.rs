@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Error;
 use crate::cache::{self, Cache};
-use crate::database::{self, Follower, Poll, Update};
+use crate::database::{self, Follower, Report, Update};
 use crate::schema::{Misfit, Unwatched};
 
 /// What was last logged of a resource.
@@ -24,10 +24,11 @@ impl Following {
         cache: Arc<Cache>,
         options: &cache::Options,
     ) -> Result<Self, Error> {
-        let poll = follower.poll().await?;
+        let reports = follower.poll().await?;
         let names = || options.resources.iter().map(|(definition, _)| definition.name.clone());
-        for (name, update) in names().zip(&poll.updates) {
-            if let Some(Update::Reshaped(Err(misfit))) = update {
+        for (name, report) in names().zip(&reports) {
+            if let Some(Update::Found(Err(misfit)) | Update::Reshaped(Err(misfit))) = &report.update
+            {
                 return Err(Error::Misfit(name, misfit.clone()));
             }
         }
@@ -40,7 +41,7 @@ impl Following {
             resources: names().map(|name| (name, None)).collect(),
             outage: None,
         };
-        following.apply(poll);
+        following.apply(reports);
         Ok(following)
     }
 
@@ -49,10 +50,12 @@ impl Following {
         loop {
             self.follower.pause().await;
             match self.follower.poll().await {
-                Ok(poll) => {
-                    self.apply(poll);
+                Ok(reports) => {
+                    self.apply(reports);
                     if self.outage.take().is_some() {
-                        tracing::info!("following the database again; cached rows were dropped");
+                        tracing::info!(
+                            "following the database again; cached rows are being reloaded"
+                        );
                     }
                 }
                 Err(error) if self.outage.as_ref() == Some(&error) => {}
@@ -73,13 +76,15 @@ impl Following {
     }
 
     /// Logs only after applying, so that a line in the log describes what is being served.
-    fn apply(&mut self, poll: Poll) {
-        let condition = |update: &Option<Update>| match update {
-            Some(Update::Reshaped(resource)) => Some(resource.clone().map(|it| it.watched())),
+    fn apply(&mut self, reports: Vec<Report>) {
+        let condition = |report: &Report| match &report.update {
+            Some(Update::Found(resource) | Update::Reshaped(resource)) => {
+                Some(resource.clone().map(|it| it.watched()))
+            }
             _ => None,
         };
-        let conditions: Vec<_> = poll.updates.iter().map(condition).collect();
-        self.cache.apply(poll);
+        let conditions: Vec<_> = reports.iter().map(condition).collect();
+        self.cache.apply(reports);
         for ((resource, last), condition) in self.resources.iter_mut().zip(conditions) {
             let Some(condition) = condition.filter(|it| Some(it) != last.as_ref()) else {
                 continue;

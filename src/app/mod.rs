@@ -14,13 +14,15 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::access::Limiter;
 use crate::cache::Cache;
 use crate::config::Config;
 use crate::database::{self, Database, Follower};
-use crate::http::{KeepAlive, Server};
+use crate::http::{KeepAlive, Server, Service};
 use crate::schema::Misfit;
+use crate::telemetry;
 use follow::Following;
-use workers::Workers;
+use workers::{Thread, Workers};
 
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// Of the drain, what is kept for saying goodbye to the database.
@@ -51,7 +53,8 @@ pub struct Node {
     cache: Arc<Cache>,
     following: Following,
     workers: Workers<Server>,
-    draining: CancellationToken,
+    service: Arc<Service>,
+    background: Thread,
 }
 
 impl Node {
@@ -60,8 +63,9 @@ impl Node {
     pub async fn start(config: &Config) -> Result<Self, Error> {
         let (listener, address) = listener::bind(config.http.listen)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let database = Database::new(config.database.clone());
-        let cache = Cache::new(&config.cache, database.clone(), cores);
+        let background = Thread::start("background".to_owned()).map_err(Error::Thread)?;
+        let database = Database::new(config.database.clone(), config.cache.resources.len());
+        let cache = Cache::new(&config.cache, database.clone(), cores, background.runtime.clone());
         let follower = Follower::new(
             Arc::clone(&database),
             config.cache.definitions(),
@@ -69,11 +73,16 @@ impl Node {
         );
         let following = Following::start(follower, Arc::clone(&cache), &config.cache).await?;
 
-        let draining = CancellationToken::new();
-        let server = || Server::new(&config.http, Arc::clone(&cache), draining.clone());
-        let workers = Workers::start(cores, server).map_err(Error::Thread)?;
+        let service = Service::new(&config.http, Arc::clone(&cache), Limiter::new(&config.access));
+        let (warming, warmed) = (cache.start(), service.warmed.clone());
+        background.runtime.spawn(async move {
+            warming.await;
+            warmed.cancel();
+            tracing::info!("ready");
+        });
+        let workers = Workers::start(cores, || service.server()).map_err(Error::Thread)?;
         tracing::info!(database = %config.database.location, "listening on http://{address}");
-        Ok(Self { listener, address, database, cache, following, workers, draining })
+        Ok(Self { listener, address, database, cache, following, workers, service, background })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -82,7 +91,8 @@ impl Node {
 
     /// Serves until `stop` resolves, and then drains.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { listener, database, cache, mut following, workers, draining, .. } = self;
+        let Self { listener, database, cache, mut following, workers, service, background, .. } =
+            self;
         let accept = async |until: Pin<&mut dyn Future<Output = ()>>,
                             keep_alive,
                             closing: &CancellationToken| {
@@ -105,7 +115,8 @@ impl Node {
             connections
         };
         let serve = async {
-            let connections = accept(pin!(stop), KeepAlive::Yes, &draining).await;
+            let connections = accept(pin!(stop), KeepAlive::Yes, &service.draining).await;
+            cache.stop();
             tracing::info!("draining");
             // The port stays open while requests are under way, so that /readyz can say "no".
             let drain = async {
@@ -122,11 +133,14 @@ impl Node {
         tokio::select! {
             () = serve => {}
             () = following.run() => {}
-            () = cache.sweep() => {}
+            () = database.mend() => {}
+            () = telemetry::fold_samples() => {}
         }
         drop(listener);
-        _ = timeout(GOODBYE_LIMIT, async { tokio::join!(following.stop(), database.close()) })
-            .await;
+        let goodbye =
+            timeout(GOODBYE_LIMIT, async { tokio::join!(following.stop(), database.close()) });
+        _ = tokio::join!(goodbye, cache.save_keys());
+        drop(background);
         tracing::info!("stopped");
     }
 }

@@ -13,26 +13,34 @@ use tokio::sync::oneshot;
 pub struct Workers<S>(Vec<Worker<S>>);
 
 struct Worker<S> {
-    runtime: Handle,
+    thread: Thread,
     /// Each of the worker's connections holds a reference, so the count is its load.
     state: Arc<S>,
-    /// The thread ends when this is dropped.
+}
+
+/// A thread that runs a runtime of its own, until this is dropped.
+pub struct Thread {
+    pub runtime: Handle,
     _running: oneshot::Sender<()>,
+}
+
+impl Thread {
+    pub fn start(name: String) -> io::Result<Self> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let (running, stopped) = oneshot::channel();
+        let thread = Self { runtime: runtime.handle().clone(), _running: running };
+        std::thread::Builder::new().name(name).spawn(move || _ = runtime.block_on(stopped))?;
+        Ok(thread)
+    }
 }
 
 impl<S: Send + Sync + 'static> Workers<S> {
     pub fn start(count: usize, state: impl Fn() -> S) -> io::Result<Self> {
         let start = |number| {
-            let runtime = Builder::new_current_thread().enable_all().build()?;
-            let (running, stopped) = oneshot::channel();
-            let worker = Worker {
-                runtime: runtime.handle().clone(),
+            Ok(Worker {
+                thread: Thread::start(format!("worker-{number}"))?,
                 state: Arc::new(state()),
-                _running: running,
-            };
-            let thread = std::thread::Builder::new().name(format!("worker-{number}"));
-            thread.spawn(move || _ = runtime.block_on(stopped))?;
-            Ok(worker)
+            })
         };
         (0..count).map(start).collect::<io::Result<_>>().map(Self)
     }
@@ -48,7 +56,7 @@ impl<S: Send + Sync + 'static> Workers<S> {
         let worker = self.0.iter().min_by_key(|worker| Arc::strong_count(&worker.state));
         let worker = worker.expect("there is at least one core");
         let (state, socket) = (Arc::clone(&worker.state), socket.into_std());
-        worker.runtime.spawn(async move {
+        worker.thread.runtime.spawn(async move {
             match socket.and_then(TcpStream::from_std) {
                 Ok(socket) => serve(state, socket).await,
                 Err(error) => tracing::warn!(%error, "cannot take up a connection"),

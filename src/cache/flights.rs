@@ -14,6 +14,7 @@ use crate::database::Error;
 use crate::schema::{Key, Row};
 
 const MAX_KEYS_PER_QUERY: usize = 500;
+const MAX_UNSENT: usize = 10_000;
 
 pub type Answer = Result<Option<Row>, Error>;
 
@@ -43,7 +44,7 @@ impl Flight {
     }
 }
 
-/// Invariant: while `unsent` is not empty, exactly one loader is waiting to call `send`.
+/// Invariant: while `unsent` is not empty, one loader is waiting to call `send`.
 #[derive(Default)]
 pub struct Flights {
     tickets: HashMap<Key, Arc<Flight>, ahash::RandomState>,
@@ -55,15 +56,21 @@ impl Flights {
         self.tickets.get(key)
     }
 
-    /// Queues a flight, which takes the ticket from any older one for its key.
-    pub fn start(&mut self, key: Key) -> Arc<Flight> {
-        let flight = Arc::new(Flight {
-            key: key.clone(),
-            sent_at: AtomicMoment::new(Moment::END_OF_TIME),
-            answer: SetOnce::new(),
-        });
-        self.tickets.insert(key, Arc::clone(&flight));
+    /// Queues a flight, unless too many wait already.
+    pub fn queue(&mut self, key: Key) -> Result<Arc<Flight>, Error> {
+        if self.unsent.len() >= MAX_UNSENT {
+            return Err(Error::Overloaded);
+        }
+        let flight = self.start(key, Moment::END_OF_TIME);
         self.unsent.push_back(Arc::clone(&flight));
+        Ok(flight)
+    }
+
+    /// Starts a flight, which takes the ticket from any older one for its key.
+    pub fn start(&mut self, key: Key, sent_at: Moment) -> Arc<Flight> {
+        let sent_at = AtomicMoment::new(sent_at);
+        let flight = Arc::new(Flight { key: key.clone(), sent_at, answer: SetOnce::new() });
+        self.tickets.insert(key, Arc::clone(&flight));
         flight
     }
 

@@ -1,65 +1,62 @@
 //! The row cache: read-through, write-invalidate, and never more outdated than promised.
 //!
-//! - `read` is the read path, from a hit to a load.
-//! - `flights` collapses and batches loads, and holds the tickets that invalidation voids.
-//! - `freshness` says which answers may still be served.
+//! - `read` is the read path; start there. It consults `rows`, `filter` and `nulls`, and `freshness`
+//!   says which of their answers may still be served.
+//! - `flights` collapses loads and holds their tickets, `load` sends them in batches and stores the
+//!   answers, and `resource` invalidates.
+//! - `refresh`, `reload`, `warm` and `filter_build` query when no client waits, by `background`.
+//!   `upkeep` starts them, `jobs` keeps track of warm-ups, and `saved_keys` outlives a restart.
 //! - This file routes changes, from writes and from the change log, to the resources they touch.
 
+mod background;
+mod filter;
+mod filter_build;
 mod flights;
 mod freshness;
+mod jobs;
+mod load;
+mod metrics;
+mod nulls;
+mod options;
 mod read;
+mod refresh;
+mod reload;
+mod resource;
 mod rows;
+mod saved_keys;
+mod schedule;
+mod upkeep;
+mod warm;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arc_swap::ArcSwap;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub use read::{CachedResource, Read, Status};
+pub use jobs::{Job, JobState, Jobs, Progress, TooManyJobs};
+pub use metrics::SPARED;
+pub use options::{Consistency, Expiry, OnChange, Options, Policy};
+pub use read::{Read, Status};
+pub use resource::CachedResource;
 pub use rows::StoredRow;
+pub use schedule::Schedule;
+pub use warm::{Wanted, WarmUp};
 
 use crate::clock::Moment;
-use crate::database::{Changes, Error, Outcome, Poll, Source, Touched, Update};
+use crate::database::{Changes, Error, Outcome, Report, Source, Touched, Update};
 use crate::schema::{Definition, Misfit, Resource, Write};
+use filter::FilterMemory;
+use nulls::Nulls;
+use reload::{Reloads, Scope};
 use rows::Rows;
+use saved_keys::SavedKeys;
 
 /// An entry's key starts with two bytes for its resource.
 pub const MAX_RESOURCES: usize = u16::MAX as usize;
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub memory_bytes: usize,
-    pub resources: Vec<(Definition, Policy)>,
-}
-
-impl Options {
-    pub fn definitions(&self) -> Vec<Definition> {
-        self.resources.iter().map(|(it, _)| it.clone()).collect()
-    }
-
-    /// How often the catalog must be looked at for the change log to keep vouching, with room
-    /// for a few slow polls.
-    pub fn survey_interval(&self) -> Duration {
-        (self.least_staleness() / 4).min(Duration::from_millis(250))
-    }
-
-    /// The tightest `max_staleness` of any resource.
-    pub fn least_staleness(&self) -> Duration {
-        let bounds = self.resources.iter().map(|(_, policy)| policy.max_staleness);
-        bounds.min().unwrap_or(Duration::MAX)
-    }
-}
-
-/// How one resource is cached.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Policy {
-    pub enabled: bool,
-    pub ttl: Option<Duration>,
-    pub ttl_jitter: f64,
-    pub max_staleness: Duration,
-}
 
 /// A resource as it stands: ready to serve, or at odds with its table.
 pub type Standing = Result<Arc<CachedResource>, Misfit>;
@@ -68,14 +65,24 @@ pub struct Cache {
     shared: Arc<Shared>,
     slots: Vec<Slot>,
     slot_by_name: HashMap<Box<[u8]>, usize, ahash::RandomState>,
+    jobs: Jobs,
+    saved_keys: SavedKeys,
 }
 
 /// What all resources have in common.
 struct Shared {
     rows: Rows,
+    nulls: Nulls,
+    filter_memory: FilterMemory,
+    reloads: Reloads,
     source: Arc<dyn Source>,
-    /// Loads and writes, which outlive a client that hangs up.
+    /// Told after each poll, for strong readers.
+    polls: watch::Sender<()>,
+    /// Clients' loads and writes, which outlive a client that hangs up.
     tasks: TaskTracker,
+    /// Where work runs that no client waits for, so that it holds up no hit.
+    background: Handle,
+    stopping: CancellationToken,
 }
 
 struct Slot {
@@ -85,30 +92,58 @@ struct Slot {
 }
 
 impl Cache {
-    /// A cache that serves nothing until a first [`Poll`] is applied. `readers` is the number of
+    /// A cache that serves nothing until the first reports are applied. `readers` is the number of
     /// threads that will serve hits.
-    pub fn new(options: &Options, source: Arc<dyn Source>, readers: usize) -> Arc<Self> {
+    pub fn new(
+        options: &Options,
+        source: Arc<dyn Source>,
+        readers: usize,
+        background: Handle,
+    ) -> Arc<Self> {
         let slot = |(definition, policy): &(Definition, Policy)| Slot {
             name: definition.name.clone(),
-            policy: *policy,
+            policy: policy.clone(),
             standing: ArcSwap::from_pointee(Err(Misfit::NoTable(definition.table.clone()))),
         };
         let slots: Vec<Slot> = options.resources.iter().map(slot).collect();
+        let (rows, null_bytes) =
+            (Rows::new(options.memory_bytes, readers), Nulls::share_of(options.memory_bytes));
+        rows.engine().reserve(null_bytes);
         Arc::new(Self {
             shared: Arc::new(Shared {
-                rows: Rows::new(options.memory_bytes, readers),
+                rows,
+                nulls: Nulls::new(null_bytes),
+                filter_memory: FilterMemory::default(),
+                reloads: Reloads::default(),
                 source,
+                polls: watch::Sender::default(),
                 tasks: TaskTracker::new(),
+                background,
+                stopping: CancellationToken::new(),
             }),
             slot_by_name: slots.iter().map(|it| it.name.as_bytes().into()).zip(0..).collect(),
             slots,
+            jobs: Jobs::default(),
+            saved_keys: SavedKeys::new(&options.directory),
         })
+    }
+
+    /// The resources' names, in the order of their numbers.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.slots.iter().map(|slot| slot.name.as_str())
+    }
+
+    pub fn number_of(&self, name: &[u8]) -> Option<usize> {
+        self.slot_by_name.get(name).copied()
     }
 
     /// Shows `look` a resource, if there is one of that name. No reference count is written.
     pub fn resource<T>(&self, name: &[u8], look: impl FnOnce(&Standing) -> T) -> Option<T> {
-        let slot = &self.slots[*self.slot_by_name.get(name)?];
-        Some(look(&slot.standing.load()))
+        Some(look(&self.slots[self.number_of(name)?].standing.load()))
+    }
+
+    pub fn jobs(&self) -> &Jobs {
+        &self.jobs
     }
 
     /// Writes a row. By the time this returns, no read can be served what the write outdated.
@@ -120,7 +155,7 @@ impl Cache {
         let cache = Arc::clone(self);
         // Were this dropped between the commit and the invalidation, old rows would stay.
         let task = self.shared.tasks.spawn(async move {
-            let read_log = cache.served().any(|served| served.is_watched());
+            let read_log = cache.served().any(|served| served.watched);
             let written = cache.shared.source.write(&resource, &write, read_log).await;
             if let Some(changes) = &written.changes {
                 cache.invalidate_after_write(&resource, changes);
@@ -130,45 +165,46 @@ impl Cache {
         task.await.unwrap_or(Err(Error::OutcomeUnknown))
     }
 
-    /// Applies all that a poll found, and only then lets it vouch for what is left.
-    pub fn apply(&self, poll: Poll) {
-        for ((slot, number), update) in self.slots.iter().zip(0..).zip(poll.updates) {
-            let standing = slot.standing.load();
-            match (update, &**standing) {
+    /// Applies all that a poll found of each resource, and only then lets it vouch for what is left.
+    pub fn apply(&self, reports: Vec<Report>) {
+        for ((slot, number), report) in self.slots.iter().zip(0..).zip(reports) {
+            match (report.update, &**slot.standing.load()) {
                 (Some(Update::Touched(touched)), Ok(served)) => served.invalidate(&touched),
-                (Some(Update::Reshaped(resource)), old) => {
-                    if let Ok(old) = old {
-                        old.retire();
-                    }
-                    let shared = Arc::clone(&self.shared);
-                    let new =
-                        resource.map(|it| CachedResource::new(shared, number, it, slot.policy));
-                    slot.standing.store(Arc::new(new));
+                (Some(Update::Found(Ok(found))), Ok(served))
+                    if found.table == served.resource.table =>
+                {
+                    served.invalidate(&Touched::Doubt);
+                }
+                (Some(Update::Found(resource) | Update::Reshaped(resource)), old) => {
+                    self.replace(slot, number, old, resource);
                 }
                 _ => {}
             }
-        }
-        for served in self.served() {
-            served.vouch(poll.as_of);
-        }
-    }
-
-    /// Frees expired entries, for as long as it runs.
-    pub async fn sweep(&self) {
-        /// A step that frees fewer entries than this was not worth the entries it looked at.
-        const WORTH_REPEATING: usize = 2000;
-        loop {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            while self.shared.rows.expire(Moment::now()) > WORTH_REPEATING {
-                tokio::task::yield_now().await;
+            if let Ok(served) = &**slot.standing.load() {
+                served.vouch(report.as_of);
             }
         }
+        self.shared.polls.send_replace(());
     }
 
-    /// Waits for the loads and writes that are under way.
-    pub async fn settle(&self) {
-        self.shared.tasks.close();
-        self.shared.tasks.wait().await;
+    fn replace(
+        &self,
+        slot: &Slot,
+        number: u16,
+        old: &Standing,
+        new: Result<Arc<Resource>, Misfit>,
+    ) {
+        if let Ok(old) = old {
+            old.retire();
+            old.metrics.flushes.increment(1);
+        }
+        let new =
+            new.map(|it| CachedResource::start(&self.shared, number, it, slot.policy.clone()));
+        let retired_at = Moment::now();
+        slot.standing.store(Arc::new(new.clone()));
+        if let Some(new) = new.ok().filter(|_| self.shared.rows.engine().used_bytes() > 0) {
+            new.ask_for_reload(Scope::Hot, retired_at);
+        }
     }
 
     fn invalidate_after_write(&self, written: &Resource, changes: &Changes) {
@@ -176,7 +212,8 @@ impl Cache {
             let resource = served.resource();
             let touched = match changes.touched(resource) {
                 // It may be a view of the written table, or have been reached by a cascade.
-                _ if !served.is_watched() => Touched::All,
+                _ if !served.watched => Touched::Unplaced,
+                Some(Touched::Doubt) => Touched::All,
                 Some(touched) => touched,
                 // Its triggers did not fire, and the follower has yet to learn that they are gone.
                 None if resource.table.sql_name == written.table.sql_name => Touched::All,
@@ -186,8 +223,11 @@ impl Cache {
         }
     }
 
+    fn numbered(&self, number: usize) -> Standing {
+        Standing::clone(&self.slots[number].standing.load())
+    }
+
     fn served(&self) -> impl Iterator<Item = Arc<CachedResource>> {
-        let served = |slot: &Slot| slot.standing.load().as_ref().as_ref().ok().cloned();
-        self.slots.iter().filter_map(served)
+        (0..self.slots.len()).flat_map(|number| self.numbered(number))
     }
 }

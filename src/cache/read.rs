@@ -1,222 +1,154 @@
-//! The read path of one resource, and the invalidation that races with it.
-//!
-//! Storing a row and invalidating one both happen under the lock on the flights. So a row that was
-//! loaded before a change is either stored first, and then removed, or has lost its ticket.
+//! The read path: row cache, Bloom filter, null cache, a flight, and a stale row as the last resort.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use parking_lot::Mutex;
-
-use super::flights::{Answer, Flight, Flights};
-use super::freshness::{Freshness, Standard};
-use super::{Policy, Shared, StoredRow};
+use super::flights::Answer;
+use super::freshness::Standard;
+use super::{CachedResource, Consistency, Expiry, Shared, StoredRow};
 use crate::clock::Moment;
-use crate::database::{Error, Permit, Touched};
-use crate::schema::{Key, Resource, Row};
+use crate::database::{Error, Purpose};
+use crate::schema::Key;
+
+/// A strong read that has waited this long for the change log goes to the database instead.
+const LONGEST_WAIT_FOR_LOG: Duration = Duration::from_millis(500);
 
 pub struct Read {
     pub status: Status,
     pub row: Answer,
 }
 
+/// Where an answer came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Hit,
+    /// A hit on a row that is past its `ttl`, and is being loaded again.
+    Refreshing,
+    Bloom,
+    Null,
     Miss,
     /// A miss that shared another reader's load.
     Collapsed,
-}
-
-/// One resource's cache, for as long as its table keeps its shape.
-pub struct CachedResource {
-    shared: Arc<Shared>,
-    number: u16,
-    resource: Arc<Resource>,
-    policy: Policy,
-    watched: bool,
-    freshness: Freshness,
-    /// On a cache line of its own, since misses write it and hits read its neighbours.
-    flights: crossbeam_utils::CachePadded<Mutex<Flights>>,
+    /// The load failed, and this row was last known to be true so long ago.
+    Stale(Duration),
 }
 
 impl CachedResource {
-    pub(super) fn new(
-        shared: Arc<Shared>,
-        number: u16,
-        resource: Arc<Resource>,
-        policy: Policy,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            shared,
-            number,
-            watched: resource.watched().is_ok(),
-            resource,
-            policy,
-            freshness: Freshness::new(policy.max_staleness),
-            flights: Default::default(),
-        })
-    }
-
-    pub fn resource(&self) -> &Arc<Resource> {
-        &self.resource
-    }
-
-    /// The first step of [`CachedResource::read`] alone, for callers that would rather not copy.
-    pub fn hit<T>(
-        &self,
-        key: &Key,
-        arrival: Moment,
-        look: impl FnOnce(StoredRow) -> T,
-    ) -> Option<T> {
-        self.stored(key, arrival, &self.freshness.standard(arrival), look)
-    }
-
-    pub async fn read(self: &Arc<Self>, key: Key) -> Read {
+    /// Answers a validated key. `asked` can only make the resource's own consistency stronger.
+    pub async fn read(self: &Arc<Self>, key: Key, asked: Consistency) -> Read {
         if !self.policy.enabled {
             return self.pass_through(key).await;
         }
-        let arrival = Moment::now();
-        let standard = self.freshness.standard(arrival);
-        let hit = || {
-            let row = self.stored(&key, arrival, &standard, |stored| stored.to_row())?;
-            Some(Read { status: Status::Hit, row: Ok(Some(row)) })
-        };
-        if let Some(read) = hit() {
+        let (arrival, consistency) = (Moment::now(), asked.max(self.policy.consistency));
+        if consistency == Consistency::Strong {
+            self.catch_up(&key, arrival).await;
+        }
+        let standard = self.freshness.standard(arrival, consistency);
+        let copy =
+            |status, row: Option<StoredRow>| Read { status, row: Ok(row.map(StoredRow::to_row)) };
+        if let Some(read) = self.recall(&key, &standard, copy) {
             return read;
         }
+
         let (status, flight) = {
             let mut flights = self.flights.lock();
-            if let Some(flight) = flights.get(&key).filter(|it| standard.accepts(it.sent_at())) {
-                (Status::Collapsed, Arc::clone(flight))
-            } else if let Some(read) = hit() {
-                // A flight stored the row and landed between the first look and this lock.
+            let joinable = flights.get(&key).filter(|it| standard.accepts(it.sent_at()));
+            if let Err(refusal) = self.shared.source.check_breaker() {
+                (Status::Miss, Err(refusal))
+            } else if let Some(flight) = joinable {
+                (Status::Collapsed, Ok(Arc::clone(flight)))
+            } else if let Some(read) = self.recall(&key, &standard, copy) {
+                // A flight stored its answer and landed between the first look and this lock.
                 return read;
             } else {
                 if !flights.has_unsent() {
                     self.spawn_loader();
                 }
-                (Status::Miss, flights.start(key))
+                (Status::Miss, flights.queue(key.clone()))
             }
         };
-        let row = flight.answer().await;
-        Read { status, row }
-    }
-
-    pub(super) fn is_watched(&self) -> bool {
-        self.watched
-    }
-
-    pub(super) fn vouch(&self, as_of: Moment) {
-        if self.watched {
-            self.freshness.vouch(as_of);
+        match async { flight?.answer().await }.await {
+            Err(error) if consistency == Consistency::Bounded && !error.is_data_error() => {
+                self.last_resort(&key).unwrap_or(Read { status, row: Err(error) })
+            }
+            row => Read { status, row },
         }
     }
 
-    pub(super) fn invalidate(&self, touched: &Touched) {
-        let mut flights = self.flights.lock();
-        let now = Moment::now();
-        match touched {
-            Touched::Keys(keys) => {
-                for key in keys {
-                    flights.void(key);
-                    self.shared.rows.remove(self.number, key, now);
-                }
-            }
-            Touched::All | Touched::Unreadable => {
-                flights.void_all();
-                self.freshness.flush(now);
-            }
-        }
-    }
-
-    /// Voids all that this has loaded or ever will, so that a successor can take its number.
-    pub(super) fn retire(&self) {
-        let _flights = self.flights.lock();
-        self.freshness.flush(Moment::END_OF_TIME);
-    }
-
-    fn stored<T>(
+    /// The part of [`CachedResource::read`] that never waits, for callers that would rather not copy.
+    pub fn read_cached<T>(
         &self,
         key: &Key,
-        now: Moment,
-        standard: &Standard,
-        look: impl FnOnce(StoredRow) -> T,
+        arrival: Moment,
+        look: impl FnMut(Status, Option<StoredRow>) -> T,
     ) -> Option<T> {
-        let look = |row: StoredRow| standard.accepts(row.loaded_at()).then(|| look(row));
-        self.shared.rows.read(self.number, key, now, look)?
+        self.recall(key, &self.freshness.standard(arrival, self.policy.consistency), look)
     }
 
-    /// Waits for a connection, and then loads every key that has come to wait meanwhile. So
-    /// queries carry one key when the database keeps up, and many when it does not.
-    fn spawn_loader(self: &Arc<Self>) {
-        let this = Arc::clone(self);
-        self.shared.tasks.spawn(async move {
-            let permit = this.shared.source.admit().await;
-            let batch = {
-                let mut flights = this.flights.lock();
-                let batch = flights.send();
-                if flights.has_unsent() {
-                    this.spawn_loader();
-                }
-                batch
+    /// Shows `look` the row, or its absence, if either is known well enough.
+    fn recall<T>(
+        &self,
+        key: &Key,
+        standard: &Standard,
+        mut look: impl FnMut(Status, Option<StoredRow>) -> T,
+    ) -> Option<T> {
+        let (Shared { rows, nulls, .. }, now) = (&*self.shared, standard.arrival());
+        let stored = rows.read(self.number, key, now, |row| {
+            let status = match self.policy.expiry {
+                _ if !standard.accepts(row.loaded_at()) => return None,
+                _ if now < row.due_at() => Status::Hit,
+                Expiry::Logical => Status::Refreshing,
+                Expiry::Mutex => return None,
             };
-            let batch = scopeguard::guard_on_unwind(batch, |batch| {
-                this.land(&batch, Err(Error::Interrupted));
-            });
-            match permit {
-                Ok(permit) => this.load(&permit, &batch).await,
-                Err(refusal) => this.land(&batch, Err(refusal)),
-            }
+            Some((status, look(status, Some(row))))
         });
-    }
-
-    async fn load(&self, permit: &Permit, batch: &[Arc<Flight>]) {
-        let keys: Vec<Key> = batch.iter().map(|flight| flight.key.clone()).collect();
-        match self.shared.source.load(permit, &self.resource, &keys).await {
-            // One client's bad key must not fail the others.
-            Err(error) if error.is_data_error() && batch.len() > 1 => {
-                for single in batch.chunks(1) {
-                    Box::pin(self.load(permit, single)).await;
-                }
+        if let Some((status, answer)) = stored.flatten() {
+            if status == Status::Refreshing {
+                self.refresh(key);
             }
-            loaded => self.land(batch, loaded),
+            Some(answer)
+        } else if self.filter.denies(key, standard) {
+            Some(look(Status::Bloom, None))
+        } else {
+            let absent = nulls.get(self.number, key).is_some_and(|it| standard.accepts(it));
+            absent.then(|| look(Status::Null, None))
         }
     }
 
-    /// Stores each row whose ticket still holds, and then answers its readers.
-    fn land(&self, batch: &[Arc<Flight>], loaded: Result<Vec<Option<Row>>, Error>) {
-        let rows = &self.shared.rows;
-        for (at, flight) in batch.iter().enumerate() {
-            let answer = loaded.as_ref().map(|rows| rows[at].clone()).map_err(Clone::clone);
-            let sent_at = flight.sent_at();
-            let mut flights = self.flights.lock();
-            if flights.land(flight) && !self.freshness.is_void(sent_at) {
-                match &answer {
-                    Ok(Some(row)) => {
-                        rows.store(self.number, &flight.key, row, sent_at, self.expiry(sent_at));
-                    }
-                    Ok(None) => rows.remove(self.number, &flight.key, sent_at),
-                    Err(_) => {}
-                }
-            }
-            drop(flights);
-            rows.evict(sent_at);
-            flight.finish(answer);
+    /// Waits for a poll that began after `arrival`, if that could spare this key a load. All the
+    /// strong readers that wait at one time share that poll.
+    async fn catch_up(&self, key: &Key, arrival: Moment) {
+        let lenient = self.freshness.standard(arrival, Consistency::Bounded);
+        // Were each to start a flight of its own, it would take the ticket from the one before,
+        // and a key that is always being read would never be stored.
+        let in_flight =
+            || self.flights.lock().get(key).is_some_and(|it| lenient.accepts(it.sent_at()));
+        let is_known = || self.recall(key, &lenient, |_, _| ()).is_some();
+        if !self.watched || !(in_flight() || is_known()) {
+            return;
         }
+        let mut polls = self.shared.polls.subscribe();
+        self.shared.source.ask_for_report(self.number());
+        let vouched = polls.wait_for(|()| self.freshness.vouched_at() > arrival);
+        _ = tokio::time::timeout(LONGEST_WAIT_FOR_LOG, vouched).await;
     }
 
-    /// Rows that were loaded together do not expire together.
-    fn expiry(&self, loaded_at: Moment) -> Option<Moment> {
-        let stretch = 1.0 + self.policy.ttl_jitter * rand::random::<f64>();
-        self.policy.ttl.map(|ttl| loaded_at + ttl.mul_f64(stretch))
+    /// The row, if it is not known to have changed and was true within `stale_if_error`.
+    fn last_resort(&self, key: &Key) -> Option<Read> {
+        let stale = |row: StoredRow| {
+            let age = Moment::now() - self.freshness.date(row.loaded_at())?;
+            let read = || Read { status: Status::Stale(age), row: Ok(Some(row.to_row())) };
+            (age < self.policy.stale_if_error).then(read)
+        };
+        self.shared.rows.peek(self.number, key, stale)?
     }
 
     async fn pass_through(self: &Arc<Self>, key: Key) -> Read {
         let this = Arc::clone(self);
         let task = self.shared.tasks.spawn(async move {
             let source = &this.shared.source;
-            let permit = source.admit().await?;
-            let rows = source.load(&permit, &this.resource, &[key]).await?;
+            let permit = source.admit(Purpose::Read(this.number())).await?;
+            let rows = source.load(permit, &this.resource, &[key]).await?;
             Ok(rows.into_iter().flatten().next())
         });
         Read { status: Status::Miss, row: task.await.unwrap_or(Err(Error::Interrupted)) }

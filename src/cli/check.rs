@@ -5,7 +5,7 @@ use anyhow::ensure;
 use crate::config::Config;
 use crate::database::Admin;
 use crate::http::path_pattern;
-use crate::schema::{KeyError, Resource};
+use crate::schema::KeyError;
 
 pub async fn run(config: &Config) -> anyhow::Result<()> {
     let mut admin = Admin::connect(&config.database).await?;
@@ -28,13 +28,18 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
                 continue;
             }
         };
-        say!("ok       {name}: {}", describe(&resource));
+        if resource.key.is_empty() {
+            say!("warning  {name}: {}; set `key`", KeyError::Keyless);
+            continue;
+        }
+        let access = if resource.writable { "read and write" } else { "read only" };
+        say!("ok       {name}: {}, {access}", path_pattern(&resource));
         if let Err(reason) = resource.watched() {
             let bound = humantime::format_duration(policy.max_staleness);
             say!("warning  {name}: not watched, so cached for {bound} only: {reason}");
         } else if !resource.has_canonical_keys() {
             say!(
-                "warning  {name}: its key has many spellings, so any change drops all its cached rows"
+                "warning  {name}: its key has many spellings, so it has no Bloom filter, and any change drops all its cached rows"
             );
         }
     }
@@ -50,12 +55,4 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
     admin.close().await;
     ensure!(failures.is_empty(), "{}", failures.join("\n       "));
     Ok(())
-}
-
-fn describe(resource: &Resource) -> String {
-    let access = if resource.writable { "read and write" } else { "read only" };
-    match resource.key.is_empty() {
-        true => format!("{}; set `key`", KeyError::Keyless),
-        false => format!("{}, {access}", path_pattern(resource)),
-    }
 }

@@ -1,8 +1,8 @@
 //! `levee init`: from a database's schema to a configuration and an installed change log.
 
-use std::fs::OpenOptions;
+use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{IsTerminal, Write as _};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -13,11 +13,15 @@ use crate::database::{Admin, Location};
 use crate::http::path_pattern;
 use crate::schema::{Definition, Resource, Table, TableKind};
 
+const URL_VARIABLE: &str = "LEVEE_DATABASE__URL";
+/// The URL may hold a password.
+const PRIVATE: u32 = 0o600;
+
 #[derive(Args)]
 #[command(group = ArgGroup::new("tables").required(true))]
 pub struct Arguments {
     /// postgres://user@host/database, or sqlite://path/to/file.db
-    #[arg(long, value_name = "URL", env = "LEVEE_DATABASE__URL", hide_env_values = true)]
+    #[arg(long, value_name = "URL", env = URL_VARIABLE, hide_env_values = true)]
     database: String,
     /// Tables or views to expose, as NAME or SCHEMA.NAME
     #[arg(long, value_name = "NAME", num_args = 1.., group = "tables")]
@@ -51,6 +55,17 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     );
     let directory = std::path::absolute(output)?.with_file_name("");
     ensure!(directory.is_dir(), "there is no directory {}; create it first", directory.display());
+    // Opened first, so that the database is not changed for a file that cannot be written.
+    let cannot_write = || format!("cannot write {}", output.display());
+    let is_new = !output.exists();
+    let file = OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(PRIVATE)
+        .open(output)
+        .with_context(cannot_write)?;
+    let unfinished =
+        scopeguard::guard(is_new, |is_new| _ = is_new.then(|| fs::remove_file(output)));
 
     let options = database_argument(&arguments.database)?;
     let mut admin = Admin::connect(&options).await?;
@@ -73,12 +88,16 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     admin.close().await;
 
     let url = match &options.location {
-        Location::Sqlite(path) => sqlite_url(path, &directory),
-        Location::Postgres(_) => arguments.database.trim().to_owned(),
+        Location::Sqlite(path) => Some(sqlite_url(path, &directory)),
+        // Whoever put it in the environment wants its password in no file.
+        _ if std::env::var(URL_VARIABLE).is_ok_and(|url| url == arguments.database) => None,
+        Location::Postgres(_) => Some(arguments.database.trim().to_owned()),
     };
-    let text = template::render(&url, &resources);
-    write(output, &text, arguments.force)
-        .with_context(|| format!("cannot write {}", output.display()))?;
+    replace_text(file, &template::render(url.as_deref(), &resources)).with_context(cannot_write)?;
+    scopeguard::ScopeGuard::into_inner(unfinished);
+    if url.is_none() {
+        say!("\nThe file does not hold the database's URL, so keep {URL_VARIABLE} set.");
+    }
     say!("\nWrote {}. Look over the columns that it exposes, then run:\n", output.display());
     match output == Path::new("levee.toml") {
         true => say!("  levee serve"),
@@ -137,9 +156,10 @@ fn sqlite_url(file: &Path, directory: &Path) -> String {
     format!("sqlite://{}", path.replace('%', "%25").replace('?', "%3F"))
 }
 
-/// For the owner's eyes only, since the URL may hold a password.
-fn write(path: &Path, text: &str, replace: bool) -> std::io::Result<()> {
-    let mut options = OpenOptions::new();
-    options.write(true).create_new(!replace).create(true).truncate(true).mode(0o600);
-    options.open(path)?.write_all(text.as_bytes())
+fn replace_text(mut file: File, text: &str) -> std::io::Result<()> {
+    if file.metadata()?.is_file() {
+        file.set_permissions(Permissions::from_mode(PRIVATE))?;
+        file.set_len(0)?;
+    }
+    file.write_all(text.as_bytes())
 }

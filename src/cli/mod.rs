@@ -13,6 +13,7 @@ mod demo;
 mod init;
 mod serve;
 mod template;
+mod warm;
 mod watch;
 
 use std::io::IsTerminal;
@@ -48,6 +49,8 @@ enum Command {
     Watch(watch::Arguments),
     /// Hold the configuration against the database
     Check(ConfigFile),
+    /// Load a resource's rows into the cache of a running node
+    Warm(warm::Arguments),
 }
 
 #[derive(Args)]
@@ -83,6 +86,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Init(arguments) => init::run(arguments).await,
             Command::Serve(file) => serve::run(&file.load()?, |_| ()).await,
             Command::Watch(arguments) => watch::run(arguments).await,
+            Command::Warm(arguments) => warm::run(arguments).await,
             Command::Check(file) => check::run(&file.load()?).await,
         }
     });

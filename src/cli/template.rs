@@ -5,14 +5,17 @@ use crate::schema::{Column, Resource};
 
 /// Every setting at its default, with a comment. Its own resources follow [`RESOURCES_HEADING`].
 const REFERENCE: &str = include_str!("../../config/levee.toml");
-const REFERENCE_URL: &str = "\"postgres://app@localhost/shop\"";
+const REFERENCE_URL: &str = "url = \"postgres://app@localhost/shop\"";
 const RESOURCES_HEADING: &str = "# Resources.";
 
-const SECRET_WORDS: [&str; 5] = ["password", "passwd", "secret", "token", "apikey"];
+const SECRET_WORDS: [&str; 8] =
+    ["password", "passwd", "pwd", "passhash", "secret", "token", "apikey", "privatekey"];
 
-pub fn render(url: &str, resources: &[Resource]) -> String {
+/// Without a URL, the file leaves it to the environment.
+pub fn render(url: Option<&str>, resources: &[Resource]) -> String {
     let settings = REFERENCE.split(RESOURCES_HEADING).next().unwrap_or(REFERENCE);
-    let mut text = settings.replacen(REFERENCE_URL, &quoted(url), 1);
+    let url = url.map_or(format!("# {REFERENCE_URL}"), |url| format!("url = {}", quoted(url)));
+    let mut text = settings.replacen(REFERENCE_URL, &url, 1);
     text += "# Resources. Only the columns that are listed can be read or written.\n";
     text.extend(resources.iter().map(section));
     text

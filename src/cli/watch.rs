@@ -43,6 +43,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut admin = Admin::connect(&options).await?;
     let migrations = match arguments.action {
         Action::Remove { .. } => admin.plan_removal().await?,
+        Action::Status if !arguments.print_sql => Vec::new(),
         Action::Install | Action::Status => {
             let resources = resolve(&mut admin, &definitions).await?;
             admin.plan_install(&resources).await?

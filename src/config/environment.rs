@@ -6,7 +6,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 /// Settings that are text even when they look like a number, a date or a boolean.
-const ALWAYS_TEXT: [&str; 2] = ["url", "table"];
+const ALWAYS_TEXT: [&str; 5] = ["url", "table", "dir", "pattern", "order"];
 
 pub struct Override {
     pub variable: String,

@@ -2,6 +2,7 @@
 //!
 //! An error names the setting and its line or variable. None quotes a value, which may be secret.
 
+mod defences;
 mod environment;
 mod settings;
 mod values;
@@ -12,13 +13,14 @@ use std::path::{Path, PathBuf};
 use toml::de::{DeTable, Deserializer};
 
 use crate::database::Location;
-use crate::{cache, database, http};
+use crate::{access, cache, database, http};
 use environment::Override;
 use settings::Settings;
 
 #[derive(Clone, Debug)]
 pub struct Config {
     pub http: http::Options,
+    pub access: access::Options,
     pub database: database::Options,
     pub cache: cache::Options,
 }

@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::Config;
-use super::values::{Connections, Fraction, Interval, Listen, Size, Ttl};
+use super::defences::{
+    Consistency, Expiry, FalsePositives, OnChange, PerSecond, RateLimit, Rule, Schedule, Warm,
+};
+use super::values::{Connections, Fraction, Interval, Listen, Size, Span, Ttl};
 use crate::cache::{self, Policy};
 use crate::database::{self, Location};
-use crate::http;
 use crate::schema::Definition;
+use crate::{access, http};
 
 const MIN_MEMORY_BYTES: usize = 64 * 1024;
 
@@ -22,6 +25,7 @@ pub struct Settings {
     http: Http,
     database: Database,
     cache: Cache,
+    engine: Engine,
     resources: BTreeMap<String, Resource>,
 }
 
@@ -30,6 +34,7 @@ pub struct Settings {
 struct Http {
     listen: Listen,
     max_body: Size,
+    rate_limit: Option<RateLimit>,
 }
 
 impl Default for Http {
@@ -37,6 +42,7 @@ impl Default for Http {
         Self {
             listen: Listen(SocketAddr::from((Ipv4Addr::LOCALHOST, 8080))),
             max_body: Size(16 << 20),
+            rate_limit: None,
         }
     }
 }
@@ -46,6 +52,7 @@ impl Default for Http {
 pub struct Database {
     url: Option<String>,
     max_connections: Connections,
+    max_queries_per_second: Option<PerSecond>,
     query_timeout: Interval,
     poll_interval: Interval,
 }
@@ -55,6 +62,7 @@ impl Default for Database {
         Self {
             url: None,
             max_connections: Connections(10),
+            max_queries_per_second: None,
             query_timeout: Interval(Duration::from_secs(5)),
             poll_interval: Interval(Duration::from_millis(5)),
         }
@@ -66,6 +74,7 @@ impl Database {
         database::Options {
             location,
             max_connections: self.max_connections.0,
+            max_queries_per_second: self.max_queries_per_second.map(|it| it.0),
             query_timeout: self.query_timeout.0,
             poll_interval: self.poll_interval.0,
         }
@@ -79,7 +88,14 @@ struct Cache {
     enabled: bool,
     ttl: Ttl,
     ttl_jitter: Fraction,
+    expiry: Expiry,
+    on_change: OnChange,
+    null_ttl: Span,
+    bloom: bool,
+    bloom_false_positives: FalsePositives,
+    consistency: Consistency,
     max_staleness: Interval,
+    stale_if_error: Span,
 }
 
 impl Default for Cache {
@@ -89,8 +105,27 @@ impl Default for Cache {
             enabled: true,
             ttl: Ttl(Some(Duration::from_secs(600))),
             ttl_jitter: Fraction(0.2),
+            expiry: Expiry(cache::Expiry::Logical),
+            on_change: OnChange(cache::OnChange::Drop),
+            null_ttl: Span(Duration::from_secs(30)),
+            bloom: true,
+            bloom_false_positives: FalsePositives(0.0001),
+            consistency: Consistency(cache::Consistency::Bounded),
             max_staleness: Interval(Duration::from_secs(1)),
+            stale_if_error: Span(Duration::from_secs(300)),
         }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a section, [engine]")]
+struct Engine {
+    dir: PathBuf,
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self { dir: "levee-data".into() }
     }
 }
 
@@ -101,10 +136,22 @@ struct Resource {
     writable: bool,
     key: Option<Vec<String>>,
     columns: Option<Vec<String>>,
+    validate: BTreeMap<String, Rule>,
+    rate_limit: Option<RateLimit>,
+    warm: Option<Warm>,
+    refresh: Option<Schedule>,
+    // The rest override [cache].
     enabled: Option<bool>,
     ttl: Option<Ttl>,
     ttl_jitter: Option<Fraction>,
+    expiry: Option<Expiry>,
+    on_change: Option<OnChange>,
+    null_ttl: Option<Span>,
+    bloom: Option<bool>,
+    bloom_false_positives: Option<FalsePositives>,
+    consistency: Option<Consistency>,
     max_staleness: Option<Interval>,
+    stale_if_error: Option<Span>,
 }
 
 impl Resource {
@@ -115,12 +162,22 @@ impl Resource {
             writable: self.writable,
             key: self.key,
             columns: self.columns,
+            rules: self.validate.into_iter().map(|(column, rule)| (column, rule.0)).collect(),
+            warm: self.warm.map(|it| it.0),
         };
+        let false_positives = self.bloom_false_positives.unwrap_or(defaults.bloom_false_positives);
         let policy = Policy {
             enabled: self.enabled.unwrap_or(defaults.enabled),
             ttl: self.ttl.unwrap_or(defaults.ttl).0,
             ttl_jitter: self.ttl_jitter.unwrap_or(defaults.ttl_jitter).0,
+            expiry: self.expiry.unwrap_or(defaults.expiry).0,
+            on_change: self.on_change.unwrap_or(defaults.on_change).0,
+            null_ttl: self.null_ttl.unwrap_or(defaults.null_ttl).0,
+            bloom: self.bloom.unwrap_or(defaults.bloom).then_some(false_positives.0),
+            consistency: self.consistency.unwrap_or(defaults.consistency).0,
             max_staleness: self.max_staleness.unwrap_or(defaults.max_staleness).0,
+            stale_if_error: self.stale_if_error.unwrap_or(defaults.stale_if_error).0,
+            refresh: self.refresh.map(|it| it.0),
         };
         (definition, policy)
     }
@@ -147,9 +204,18 @@ impl Settings {
                 listen: self.http.listen.0,
                 max_body_bytes: self.http.max_body.0,
             },
+            access: access::Options {
+                rate_limit: self.http.rate_limit.map(Into::into),
+                resource_rate_limits: self
+                    .resources
+                    .values()
+                    .map(|it| it.rate_limit.map(Into::into))
+                    .collect(),
+            },
             database: self.database.into_options(location),
             cache: cache::Options {
                 memory_bytes: self.cache.memory.0,
+                directory: directory.join(&self.engine.dir),
                 resources: self.resources.into_iter().map(resolve).collect(),
             },
         })

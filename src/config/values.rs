@@ -1,6 +1,7 @@
 //! The kinds of value that settings take. Each refusal says what to write instead.
 
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -17,13 +18,24 @@ impl TryFrom<Value> for Interval {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        // Not folded to lower case: "10M" is ten months, and would be read as minutes.
-        let text = value.as_str().filter(|text| !text.trim_end().ends_with('M'));
-        let duration = text.and_then(|text| humantime::parse_duration(&text.to_lowercase()).ok());
-        let duration = duration.filter(|it| (Duration::from_millis(1)..=LONGEST).contains(it));
-        duration.map(Self).ok_or(
+        duration(&value, Duration::from_millis(1)).map(Self).ok_or(
             "expected a time of at least 1 ms, with its unit, such as \"5ms\", \"30s\" or \"10m\"",
         )
+    }
+}
+
+/// How long something lasts, if at all.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Span(pub Duration);
+
+impl TryFrom<Value> for Span {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let zero = (value.as_integer() == Some(0)).then_some(Duration::ZERO);
+        let span = zero.or_else(|| duration(&value, Duration::ZERO)).map(Self);
+        span.ok_or("expected a time with its unit, such as \"30s\" or \"5m\"; \"0s\" turns it off")
     }
 }
 
@@ -35,7 +47,7 @@ impl TryFrom<Value> for Ttl {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        if value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("never")) {
+        if word(&value, [("never", ())]).is_ok() {
             return Ok(Self(None));
         }
         let interval =
@@ -84,9 +96,7 @@ impl TryFrom<Value> for Fraction {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let number = value.as_float().or(value.as_integer().map(|it| it as f64));
-        let fraction = number.filter(|it| (0.0..=1.0).contains(it)).map(Self);
-        fraction.ok_or("expected a number from 0 to 1")
+        number(&value, 0.0..=1.0).map(Self).ok_or("expected a number from 0 to 1")
     }
 }
 
@@ -122,4 +132,25 @@ impl TryFrom<Value> for Listen {
             Err(_) => Err("expected an address and a port, such as \"127.0.0.1:8080\""),
         }
     }
+}
+
+fn duration(value: &Value, shortest: Duration) -> Option<Duration> {
+    // "10M" is ten months, and would be read as minutes once it is in lower case.
+    let text = value.as_str().filter(|text| !text.trim_end().ends_with('M'))?;
+    let duration = humantime::parse_duration(&text.to_lowercase()).ok();
+    duration.filter(|it| (shortest..=LONGEST).contains(it))
+}
+
+pub fn number(value: &Value, range: RangeInclusive<f64>) -> Option<f64> {
+    let number = value.as_float().or(value.as_integer().map(|it| it as f64));
+    number.filter(|it| range.contains(it))
+}
+
+/// The meaning of one of some words, in any letter case.
+pub fn word<T: Copy, const N: usize>(value: &Value, words: [(&str, T); N]) -> Result<T, String> {
+    let text = value.as_str().unwrap_or_default().trim();
+    let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text));
+    found
+        .map(|it| it.1)
+        .ok_or_else(|| format!("expected \"{}\"", words.map(|it| it.0).join("\" or \"")))
 }

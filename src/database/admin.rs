@@ -61,8 +61,7 @@ impl Admin {
         &mut self,
         wanted: &Definition,
     ) -> Result<Result<Resource, Misfit>, Error> {
-        let (table, _) = self.0.inspect(wanted).await?;
-        Ok(Resource::new(wanted, table))
+        connection::resolve(&mut *self.0, wanted).await
     }
 
     /// Runs the resource's query for no keys, which shows whether this role may.

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Changes, Error, Listed, Location, Migration, Options, postgres, sqlite};
-use crate::schema::{Definition, Key, Resource, Step, Table};
+use super::scan::Stored;
+use super::{Changes, Error, Listed, Location, Migration, Options, Scan, postgres, sqlite};
+use crate::schema::{Definition, Key, Misfit, Resource, Step, Table};
 
 /// The database enforces `query_timeout` itself. Levee waits this much longer before it takes the
 /// link for dead, so that it does not open a new connection while the old one is still at work.
@@ -14,7 +15,7 @@ const GRACE: Duration = Duration::from_secs(1);
 /// Tells a running Postgres server, or a SQLite file, from any other.
 pub type ServerId = String;
 
-/// Changes whenever something happens to a table that its triggers do not record.
+/// What [`Table::fingerprint`] would be, or else a mark of the table's absence.
 pub type Fingerprint = String;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +41,11 @@ pub trait Connection: Send {
         keys: &[Key],
     ) -> Result<Vec<Option<String>>, Error>;
 
+    /// The values of the keys in a scan's next page, row after row.
+    async fn scan(&mut self, resource: &Resource, scan: &Scan) -> Result<Vec<Stored>, Error>;
+
+    async fn estimate_rows(&mut self, table: &Table) -> Result<Option<u64>, Error>;
+
     async fn begin_write(&mut self) -> Result<(), Error>;
 
     /// The row's JSON, which then cannot change until the transaction ends.
@@ -64,11 +70,10 @@ pub trait Connection: Send {
     /// to go by, and says [`Changes::Unknown`].
     async fn new_changes(&mut self) -> Result<Changes, Error>;
 
-    async fn fingerprints(&mut self, wanted: &[Definition]) -> Result<Vec<Fingerprint>, Error>;
+    async fn fingerprints(&mut self, wanted: &[&Definition]) -> Result<Vec<Fingerprint>, Error>;
 
-    /// The definition's table, and its fingerprint as of the same moment.
-    async fn inspect(&mut self, wanted: &Definition)
-    -> Result<(Option<Table>, Fingerprint), Error>;
+    /// The definition's table, wholly as of one moment.
+    async fn inspect(&mut self, wanted: &Definition) -> Result<Option<Table>, Error>;
 
     /// The user's own tables, without views.
     async fn list_tables(&mut self) -> Result<Vec<Listed>, Error>;
@@ -107,6 +112,20 @@ pub async fn open(
             _ => Error::Unreachable(format!("cannot connect to {location}: {error}; {advice}")),
         }
     })
+}
+
+/// Holds a definition against its table. One table's fault is no reason to give up on the others.
+pub async fn resolve(
+    connection: &mut dyn Connection,
+    wanted: &Definition,
+) -> Result<Result<Resource, Misfit>, Error> {
+    match connection.inspect(wanted).await {
+        Ok(table) => Ok(Resource::new(wanted, table)),
+        Err(error) if error.is_transient() => Err(error),
+        Err(error) => {
+            Ok(Err(Misfit::Unreadable { table: wanted.table.clone(), cause: error.to_string() }))
+        }
+    }
 }
 
 /// How long Levee waits for any one answer.

@@ -6,12 +6,14 @@ use crate::schema::WriteError;
 pub enum Error {
     #[error("every database connection is busy")]
     Overloaded,
+    #[error("the database is down")]
+    BreakerOpen,
     /// A connection could not be made, or was lost.
     #[error("{0}")]
     Unreachable(String),
     #[error("the database did not answer in time")]
     TimedOut,
-    #[error("the address now leads to another database than the one whose changes Levee follows")]
+    #[error("the database whose changes Levee follows has gone from its address")]
     Replaced,
     /// The database refused a statement, which therefore had no effect. The message never has the
     /// server's DETAIL, which can quote hidden columns.
@@ -41,14 +43,20 @@ impl Error {
         class == Some("22") || *self == Self::AmbiguousKey
     }
 
+    /// Whether the database refused for a reason that will pass: a lock, a timeout or a shortage.
+    pub(super) fn is_transient(&self) -> bool {
+        let class = self.sqlstate().and_then(|sqlstate| sqlstate.get(..2));
+        matches!(class, None | Some("08" | "40" | "53" | "55" | "57"))
+    }
+
     /// The row that a statement found by key, if it found one.
     pub(super) fn at_most_one<T>(mut rows: Vec<T>) -> Result<Option<T>, Self> {
         let row = rows.pop();
         rows.is_empty().then_some(row).ok_or(Self::AmbiguousKey)
     }
 
-    /// Whether the connection is in no known state, and must not be used again.
-    pub(super) fn spoils_connection(&self) -> bool {
+    /// Whether the database gave no answer. The connection is then in no known state.
+    pub(super) fn is_outage(&self) -> bool {
         matches!(
             self,
             Self::Unreachable(_) | Self::TimedOut | Self::Replaced | Self::OutcomeUnknown

@@ -1,13 +1,17 @@
 //! Follows the change log and the catalog on a connection of its own, and says what changed.
 //!
-//! A [`Poll`] is complete: with those before it, it reports every change to a watched resource
-//! that was committed before its `as_of`. Whenever that cannot be known (a new connection, a gap in
-//! the log, a changed fingerprint) it reports the whole resource as changed instead.
+//! A [`Report`] is complete: with those before it, it has every change to a watched resource that
+//! was committed before its `as_of`. Whenever that cannot be known (a new connection, a gap in the
+//! log, a changed fingerprint) it speaks of the whole resource instead.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::connection::{self, Connection, Fingerprint, Role, within};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use super::connection::{self, Connection, Fingerprint, Role, ServerId, within};
 use super::{Changes, Database, Error, Location, Touched};
 use crate::clock::Moment;
 use crate::schema::{Definition, Misfit, Resource};
@@ -17,16 +21,33 @@ const SLOWEST_RETRY: Duration = Duration::from_millis(500);
 /// Inspecting a SQLite table may have to scan its keys.
 const INSPECTION_LIMIT: Duration = Duration::from_secs(120);
 
-pub struct Poll {
+/// What one poll says of one resource.
+pub struct Report {
     pub as_of: Moment,
-    /// One for each definition, in order.
-    pub updates: Vec<Option<Update>>,
+    pub update: Option<Update>,
 }
 
 pub enum Update {
     Touched(Touched),
+    /// The resource as a new connection finds it. Changes may have been missed.
+    Found(Result<Arc<Resource>, Misfit>),
     /// The resource as it is now. Nothing that was known of it before still holds.
     Reshaped(Result<Arc<Resource>, Misfit>),
+}
+
+/// The resources whose strong readers wait for the next poll.
+#[derive(Default)]
+pub(super) struct Requests {
+    resources: Mutex<BTreeSet<usize>>,
+    added: Notify,
+}
+
+impl Requests {
+    pub fn add(&self, resource: usize) {
+        if self.resources.lock().insert(resource) {
+            self.added.notify_one();
+        }
+    }
 }
 
 pub struct Follower {
@@ -34,6 +55,7 @@ pub struct Follower {
     definitions: Vec<Definition>,
     survey_interval: Duration,
     session: Option<Session>,
+    stranger: watch::Receiver<Option<ServerId>>,
     /// How long to wait before the next poll, if the last one failed.
     retry_after: Option<Duration>,
 }
@@ -42,13 +64,18 @@ pub struct Follower {
 /// and reuse their ids, so nothing is carried over to the next.
 struct Session {
     connection: Box<dyn Connection>,
-    seen: Vec<Option<Seen>>,
+    time_limit: Duration,
+    seen: Vec<Seen>,
+    /// When all resources were last surveyed.
     surveyed_at: Moment,
 }
 
 struct Seen {
-    fingerprint: Fingerprint,
+    fingerprint: Option<Fingerprint>,
+    surveyed_at: Moment,
     watched: Option<Arc<Resource>>,
+    /// What the poll under way will report.
+    update: Option<Update>,
 }
 
 impl Follower {
@@ -58,126 +85,150 @@ impl Follower {
         definitions: Vec<Definition>,
         survey_interval: Duration,
     ) -> Self {
-        Self { database, definitions, survey_interval, session: None, retry_after: None }
+        let stranger = database.pool.stranger.subscribe();
+        Self { database, definitions, survey_interval, session: None, stranger, retry_after: None }
     }
 
-    /// Waits until the next poll is due.
+    /// Waits until the next poll is due, or is asked for.
     pub async fn pause(&mut self) {
-        let pool = &self.database.pool;
+        let Database { pool, requests, .. } = &*self.database;
         let pause = match (&self.session, self.retry_after) {
             (_, Some(pause)) => pause,
             (Some(session), None) if session.watches_any() => pool.options.poll_interval,
             _ => pool.options.poll_interval.max(self.survey_interval),
         };
-        if tokio::time::timeout(pause, pool.server_changed.notified()).await.is_ok() {
-            self.disconnect().await;
+        tokio::select! {
+            biased;
+            _ = self.stranger.changed() => {
+                if *self.stranger.borrow() != *pool.followed.borrow() {
+                    self.disconnect().await;
+                }
+            }
+            () = requests.added.notified(), if self.retry_after.is_none() => {}
+            () = tokio::time::sleep(pause) => {}
         }
     }
 
-    /// The first poll on each connection reports every resource as reshaped.
-    pub async fn poll(&mut self) -> Result<Poll, Error> {
-        let poll = self.try_poll().await;
-        match &poll {
-            Ok(_) => self.retry_after = None,
-            Err(_) => {
+    /// A report for each definition, in order.
+    pub async fn poll(&mut self) -> Result<Vec<Report>, Error> {
+        let started = Moment::now();
+        let reports = self.try_poll().await;
+        self.database.record(&self.database.polls, started, reports.as_ref().err());
+        match &reports {
+            Ok(_) => {
+                self.database.polled_at.set(started);
+                self.retry_after = None;
+            }
+            Err(error) => {
+                if *error == Error::TimedOut {
+                    self.session = None;
+                    self.database.pool.abandon_idle();
+                }
                 self.disconnect().await;
                 let doubled = self.retry_after.map(|last| (last * 2).min(SLOWEST_RETRY));
                 self.retry_after = doubled.or(Some(FIRST_RETRY));
             }
         }
-        poll
+        reports
     }
 
     pub async fn disconnect(&mut self) {
         let Some(mut session) = self.session.take() else {
             return;
         };
-        let pool = &self.database.pool;
+        let Database { pool, budget, .. } = &*self.database;
         // A replaced SQLite file shares its WAL's name with the new one, so every connection to it
         // must be gone before any to the new one is made.
         let replaced = matches!(pool.options.location, Location::Sqlite(_))
             && session.connection.fingerprints(&[]).await == Err(Error::Replaced);
-        let _no_connections = match replaced {
-            true => Some(pool.empty().await),
-            false => None,
-        };
+        let all = if replaced { Some(budget.take_all().await) } else { None };
+        if let Some(all) = &all {
+            pool.close(all).await;
+        }
         _ = tokio::time::timeout(pool.options.query_timeout, session.connection.close()).await;
     }
 
-    async fn try_poll(&mut self) -> Result<Poll, Error> {
-        let pool = &self.database.pool;
+    async fn try_poll(&mut self) -> Result<Vec<Report>, Error> {
+        let (Database { pool, requests, .. }, definitions) = (&*self.database, &self.definitions);
         let session = match &mut self.session {
             Some(session) => session,
             None => {
                 let connection = connection::open(&pool.options, Role::Follower, None).await?;
                 pool.followed.send_replace(Some(connection.server().clone()));
-                self.session.insert(Session {
-                    connection,
-                    seen: self.definitions.iter().map(|_| None).collect(),
-                    surveyed_at: Moment::LONG_AGO,
-                })
+                let time_limit = connection::time_limit(&pool.options);
+                self.session.insert(Session::new(connection, time_limit, definitions.len()))
             }
         };
-        let limit = connection::time_limit(&pool.options);
-        let mut updates: Vec<_> = self.definitions.iter().map(|_| None).collect();
-
+        let asked_for = std::mem::take(&mut *requests.resources.lock());
         if Moment::now() - session.surveyed_at >= self.survey_interval {
-            session.survey(&self.definitions, &mut updates, limit).await?;
+            session.survey_all(definitions).await?;
+        } else if !asked_for.is_empty() {
+            session.survey(definitions, Vec::from_iter(asked_for)).await?;
         }
         // The log is read after the survey, so the survey's is the earlier date of the two.
-        let as_of = session.surveyed_at;
+        let dates: Vec<Moment> = session.seen.iter().map(|seen| seen.surveyed_at).collect();
         if session.watches_any() {
-            let changes = within(limit, session.connection.new_changes()).await?;
-            let unreadable = session.distribute(&changes, &mut updates);
+            let changes = within(session.time_limit, session.connection.new_changes()).await?;
+            let unreadable = session.distribute(&changes);
             // What cut the log, or changed a key's type, may have changed the catalog too.
             if unreadable || changes == Changes::Unknown {
-                session.survey(&self.definitions, &mut updates, limit).await?;
+                session.survey_all(definitions).await?;
             }
         }
-        Ok(Poll { as_of, updates })
+        let report = |(seen, as_of): (&mut Seen, _)| Report { as_of, update: seen.update.take() };
+        Ok(session.seen.iter_mut().zip(dates).map(report).collect())
     }
 }
 
 impl Session {
-    fn watches_any(&self) -> bool {
-        self.seen.iter().flatten().any(|seen| seen.watched.is_some())
+    fn new(connection: Box<dyn Connection>, time_limit: Duration, resources: usize) -> Self {
+        let surveyed_at = Moment::LONG_AGO;
+        let unseen = |_| Seen { fingerprint: None, surveyed_at, watched: None, update: None };
+        Self { connection, time_limit, seen: (0..resources).map(unseen).collect(), surveyed_at }
     }
 
-    /// Inspects each resource whose fingerprint has changed.
+    fn watches_any(&self) -> bool {
+        self.seen.iter().any(|seen| seen.watched.is_some())
+    }
+
+    async fn survey_all(&mut self, definitions: &[Definition]) -> Result<(), Error> {
+        self.surveyed_at = Moment::now();
+        self.survey(definitions, Vec::from_iter(0..definitions.len())).await
+    }
+
+    /// Inspects each of the chosen resources whose fingerprint has changed.
     async fn survey(
         &mut self,
         definitions: &[Definition],
-        updates: &mut [Option<Update>],
-        limit: Duration,
+        chosen: Vec<usize>,
     ) -> Result<(), Error> {
         let started = Moment::now();
-        let fingerprints = within(limit, self.connection.fingerprints(definitions)).await?;
-        for (at, definition) in definitions.iter().enumerate() {
+        let wanted: Vec<&Definition> = chosen.iter().map(|&at| &definitions[at]).collect();
+        let fingerprints = within(self.time_limit, self.connection.fingerprints(&wanted)).await?;
+        for (at, fingerprint) in chosen.into_iter().zip(fingerprints) {
             let seen = &mut self.seen[at];
-            if seen.as_ref().is_some_and(|seen| seen.fingerprint == fingerprints[at]) {
+            let is_first = std::mem::replace(&mut seen.surveyed_at, started) == Moment::LONG_AGO;
+            if seen.fingerprint.as_ref() == Some(&fingerprint) {
                 continue;
             }
-            let inspection = self.connection.inspect(definition);
-            let (table, fingerprint) = within(limit.max(INSPECTION_LIMIT), inspection).await?;
-            let resource = Resource::new(definition, table).map(Arc::new);
-            *seen = Some(Seen {
-                fingerprint,
-                watched: resource.clone().ok().filter(|it| it.watched().is_ok()),
-            });
-            updates[at] = Some(Update::Reshaped(resource));
+            let inspection = connection::resolve(&mut *self.connection, &definitions[at]);
+            let resource = within(self.time_limit.max(INSPECTION_LIMIT), inspection).await?;
+            let resource = resource.map(Arc::new);
+            let inspected = resource.as_ref().map(|it| it.table.fingerprint.clone());
+            seen.fingerprint = Some(inspected.unwrap_or(fingerprint));
+            seen.watched = resource.clone().ok().filter(|it| it.watched().is_ok());
+            seen.update = Some(if is_first { Update::Found } else { Update::Reshaped }(resource));
         }
-        self.surveyed_at = started;
         Ok(())
     }
 
     /// Works out what the changes touch, and tells whether any resource must be inspected again.
-    fn distribute(&mut self, changes: &Changes, updates: &mut [Option<Update>]) -> bool {
+    fn distribute(&mut self, changes: &Changes) -> bool {
         let mut unreadable = false;
-        for (seen, update) in self.seen.iter_mut().zip(updates) {
-            let watched = seen.as_ref().and_then(|seen| seen.watched.as_ref());
-            match watched.and_then(|resource| changes.touched(resource)) {
-                Some(Touched::Unreadable) => (*seen, unreadable) = (None, true),
-                Some(touched) => _ = update.get_or_insert(Update::Touched(touched)),
+        for seen in &mut self.seen {
+            match seen.watched.as_ref().and_then(|resource| changes.touched(resource)) {
+                Some(Touched::Unreadable) => (seen.fingerprint, unreadable) = (None, true),
+                Some(touched) => _ = seen.update.get_or_insert(Update::Touched(touched)),
                 None => {}
             }
         }

@@ -56,7 +56,7 @@ fn postgres(url: &str) -> Result<Location, String> {
     let mut names = url.query_pairs().map(|(name, _)| name);
     if let Some(unknown) = names.find(|name| !POSTGRES_PARAMETERS.contains(&name.as_ref())) {
         return Err(format!(
-            "the parameter `{unknown}` is not supported; use {}",
+            "the parameter `{unknown}` is not supported, so remove it; Levee knows {}",
             POSTGRES_PARAMETERS.join(", ")
         ));
     }

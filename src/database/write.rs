@@ -4,8 +4,8 @@
 //! watched tables. It is read before COMMIT, since COMMIT's answer can be lost.
 
 use super::connection::within;
-use super::pool::{Lease, Pool, Purpose};
-use super::{Changes, Error};
+use super::pool::{Lease, Pool};
+use super::{Changes, Error, Permit};
 use crate::schema::{Action, Key, Resource, Row, Step, Write, WriteError};
 
 const UNIQUE_VIOLATION: &str = "23505";
@@ -25,27 +25,24 @@ pub struct Written {
     pub changes: Option<Changes>,
 }
 
-pub async fn run(pool: &Pool, resource: &Resource, write: &Write, read_log: bool) -> Written {
-    let transaction = Transaction { resource, write, read_log };
-    transaction
-        .run(pool)
-        .await
-        .unwrap_or_else(|error| Written { outcome: Err(error), changes: None })
+impl Written {
+    pub(super) fn nothing(error: Error) -> Self {
+        Self { outcome: Err(error), changes: None }
+    }
 }
 
-struct Transaction<'a> {
-    resource: &'a Resource,
-    write: &'a Write,
-    read_log: bool,
+pub struct Transaction<'a> {
+    pub resource: &'a Resource,
+    pub write: &'a Write,
+    pub read_log: bool,
 }
 
 impl<'a> Transaction<'a> {
     /// An error means that nothing was committed.
-    async fn run(&self, pool: &Pool) -> Result<Written, Error> {
-        let permit = pool.admit(Purpose::Write).await?;
+    pub async fn run(&self, pool: &Pool, permit: &Permit) -> Result<Written, Error> {
         let mut may_have_lost_race = matches!(self.write.action, Action::Put { .. });
         loop {
-            let mut lease = pool.lease(&permit).await?;
+            let mut lease = pool.lease(permit).await?;
             let limit = lease.time_limit();
             let begun = within(limit, lease.connection.begin_write()).await;
             if lease.went_stale(&begun) {
@@ -66,8 +63,8 @@ impl<'a> Transaction<'a> {
                 Err(error) => roll_back(pool, lease, step.as_ref(), error).await,
             };
             // Two PUTs both find no row, both insert, and one fails. That one now finds the row.
-            let collided =
-                matches!(step, Some(Step::Insert(_))) && error.sqlstate() == Some(UNIQUE_VIOLATION);
+            let collided = matches!(step, Some(Step::Insert(_)))
+                && (error.sqlstate() == Some(UNIQUE_VIOLATION) || error == Error::AmbiguousKey);
             if !(collided && std::mem::take(&mut may_have_lost_race)) {
                 return Err(error);
             }
@@ -122,7 +119,7 @@ async fn commit(pool: &Pool, mut lease: Lease) -> Result<(), Error> {
             pool.release(lease, None);
             Ok(())
         }
-        Err(error) if error.spoils_connection() => Err(Error::OutcomeUnknown),
+        Err(error) if error.is_outage() => Err(Error::OutcomeUnknown),
         // A deferred constraint has failed, and SQLite keeps the transaction open then.
         Err(error) => Err(roll_back(pool, lease, None, error).await),
     }
@@ -130,7 +127,7 @@ async fn commit(pool: &Pool, mut lease: Lease) -> Result<(), Error> {
 
 /// Dropping a connection rolls back too, so that is what happens whenever ROLLBACK cannot.
 async fn roll_back(pool: &Pool, mut lease: Lease, step: Option<&Step<'_>>, error: Error) -> Error {
-    if error.spoils_connection() {
+    if error.is_outage() {
         return error;
     }
     let limit = lease.time_limit();

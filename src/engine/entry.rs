@@ -15,7 +15,7 @@ use std::ptr::NonNull;
 use bytes::Bytes;
 
 use super::Millis;
-use super::heat::Heat;
+use super::heat::{Heat, Usage};
 
 /// Longer values are shared with their readers, rather than copied under a lock.
 const MAX_INLINE_VALUE: usize = 32 * 1024;
@@ -23,6 +23,7 @@ const MAX_INLINE_KEY: usize = u8::MAX as usize;
 
 const HAS_DEADLINE: u8 = 1;
 const SPILLED: u8 = 2;
+const PINNED: u8 = 4;
 
 #[repr(C, align(8))]
 struct Header {
@@ -73,7 +74,7 @@ impl<'a> Value<'a> {
 }
 
 /// Invariant: the pointer owns an allocation of `header.layout()`, wholly initialised as the
-/// header describes. Only the header's heat, an atomic, changes afterwards.
+/// header describes. Once it is shared, only the header's heat, an atomic, changes.
 pub struct Entry(NonNull<Header>);
 
 // SAFETY: an entry owns its allocation, and all that is in it is `Send`.
@@ -118,6 +119,28 @@ impl Entry {
         }
     }
 
+    /// A pinned entry is never evicted.
+    pub fn pinned(mut self, pinned: bool) -> Self {
+        // SAFETY: the entry is owned, so nothing else refers to its header.
+        let flags = unsafe { &mut self.0.as_mut().flags };
+        *flags = if pinned { *flags | PINNED } else { *flags & !PINNED };
+        self
+    }
+
+    /// Starts a new key's life as if it had been used so often.
+    pub fn used(self, uses: u8) -> Self {
+        self.heat().set(uses.into(), 0);
+        self
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.header().flags & PINNED != 0
+    }
+
+    pub fn usage(&self, now: Millis) -> Usage {
+        self.heat().usage(now)
+    }
+
     pub fn key(&self) -> &[u8] {
         self.contents().0
     }
@@ -142,7 +165,7 @@ impl Entry {
     }
 
     /// The memory that freeing this entry gives back.
-    pub(super) fn footprint(&self) -> usize {
+    pub fn footprint(&self) -> usize {
         let spilled = match self.contents() {
             (key, Value::Shared(value)) => chunk_size(key.len()) + chunk_size(value.len()),
             (_, Value::Inline(_)) => 0,

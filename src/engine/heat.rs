@@ -17,40 +17,52 @@ const SECONDS_MASK: u32 = 0xff_ffff;
 #[derive(Default)]
 pub struct Heat(AtomicU32);
 
-/// Orders entries for eviction: the less used goes first, and of equals the longer idle.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank {
-    uses: u32,
-    idle_seconds: std::cmp::Reverse<u32>,
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub uses: u8,
+    pub idle_seconds: u32,
+}
+
+impl Usage {
+    /// Whether it is read often enough, lately, for its count to be one of seconds.
+    pub fn is_hot(self) -> bool {
+        u32::from(self.uses) >= EAGER_USES
+    }
+
+    /// Orders entries for eviction: the less used goes first, and of equals the longer idle.
+    pub(super) fn rank(self) -> impl Ord {
+        (self.uses, std::cmp::Reverse(self.idle_seconds))
+    }
 }
 
 impl Heat {
-    /// Starts an entry's life, with the uses of the entry that it replaces.
+    /// Starts an entry's life. Storing is no use of a key, so one that replaces another takes its
+    /// heat as it is.
     pub fn start(&self, replaced: Option<&Heat>, now: Millis) {
-        self.set(replaced.map_or(0, |heat| heat.rank(now).uses), now);
-    }
-
-    pub fn touch(&self, now: Millis) {
-        let Rank { uses, idle_seconds } = self.rank(now);
-        if uses < EAGER_USES || idle_seconds.0 > 0 {
-            self.set((uses + 1).min(MAX_USES), now);
+        match replaced {
+            Some(replaced) => self.0.store(replaced.0.load(Relaxed), Relaxed),
+            None => self.set(self.0.load(Relaxed) & MAX_USES, now),
         }
     }
 
-    pub fn rank(&self, now: Millis) -> Rank {
+    pub fn touch(&self, now: Millis) {
+        let usage = self.usage(now);
+        if !usage.is_hot() || usage.idle_seconds > 0 {
+            self.set(usage.uses.saturating_add(1).into(), now);
+        }
+    }
+
+    pub fn usage(&self, now: Millis) -> Usage {
         let word = self.0.load(Relaxed);
-        let idle = match seconds(now).wrapping_sub(word >> 8) & SECONDS_MASK {
+        let idle_seconds = match seconds(now).wrapping_sub(word >> 8) & SECONDS_MASK {
             // Another thread read the clock after this one did, and has touched the entry since.
             idle if idle > SECONDS_MASK - 60 => 0,
             idle => idle,
         };
-        Rank {
-            uses: (word & MAX_USES).unbounded_shr(idle / HALF_LIFE_SECONDS),
-            idle_seconds: std::cmp::Reverse(idle),
-        }
+        Usage { uses: (word as u8).unbounded_shr(idle_seconds / HALF_LIFE_SECONDS), idle_seconds }
     }
 
-    fn set(&self, uses: u32, now: Millis) {
+    pub fn set(&self, uses: u32, now: Millis) {
         self.0.store(seconds(now) << 8 | uses, Relaxed);
     }
 }

@@ -121,6 +121,14 @@ impl Table {
         })
     }
 
+    /// The entries of the segment whose range of hashes holds `position`, and where the next
+    /// range starts: at 2^32 after the last. No split makes a walk skip or repeat an entry.
+    pub fn segment_at(&self, position: u32) -> (impl Iterator<Item = &Entry>, u64) {
+        let segment = &self.segments[self.segment_of(u64::from(position) << 16)];
+        let rest_of_range = u32::MAX.unbounded_shr(segment.depth);
+        (segment.entries.iter(), u64::from(position | rest_of_range) + 1)
+    }
+
     /// The next segment, in turn, that may hold an expired entry.
     pub fn due_segment(&self, now: Millis) -> Option<usize> {
         rotated(self.segments.len(), self.sweep_from)

@@ -115,6 +115,54 @@ fn keys_that_were_hot_long_ago_give_way_to_new_ones() {
 }
 
 #[test]
+fn pinned_entries_and_reserved_memory_leave_less_for_the_rest() {
+    let engine = engine(1 << 20);
+    for key in 0..1_000_u32 {
+        engine.insert(Entry::new(&key.to_be_bytes(), &[&[7; 300]], None).pinned(true), 0);
+    }
+    engine.reserve(1 << 19);
+
+    fill(&engine, 1_000..20_000, None, 0);
+
+    assert!(engine.used_bytes() <= 1 << 19);
+    assert_eq!(engine.pinned_bytes(), 320_000);
+    assert!((0..1_000_u32).all(|key| engine.remove(&key.to_be_bytes(), 0)));
+    assert_eq!(engine.pinned_bytes(), 0);
+}
+
+#[test]
+fn making_room_takes_only_what_may_go() {
+    let engine = engine(1 << 20);
+    fill(&engine, 0..2_000, None, 0);
+    let is_even = |entry: &Entry| entry.key()[3].is_multiple_of(2);
+
+    assert!(!engine.make_room(1 << 20, 0, is_even));
+
+    assert_eq!((engine.entries(), engine.evictions()), (1_000, 1_000));
+    assert!(engine.make_room(1 << 19, 0, is_even));
+}
+
+#[test]
+fn a_walk_meets_each_key_once_though_the_tables_split_under_it() {
+    let engine = engine(usize::MAX);
+    fill(&engine, 0..50_000, None, 0);
+    let (mut met, mut added) = (vec![0; 50_000], 50_000);
+
+    let mut cursor = Some(Cursor::default());
+    while let Some(from) = cursor {
+        cursor = engine.walk(from, 0, |entry| {
+            let key = u32::from_be_bytes(entry.key().try_into().unwrap());
+            met.get_mut(key as usize).into_iter().for_each(|count| *count += 1);
+        });
+        fill(&engine, added..added + 500, None, 0);
+        added += 500;
+    }
+
+    assert!(added > 50_000 + 64 * 500, "no segment was split");
+    assert!(met.iter().all(|&count| count == 1));
+}
+
+#[test]
 fn readers_never_see_half_of_a_write() {
     let lock = StripedLock::new([0_u64; 2], 4);
     std::thread::scope(|scope| {

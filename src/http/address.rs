@@ -30,6 +30,12 @@ impl<'a> Address<'a> {
     }
 }
 
+/// The parts of a key that is written as in a path.
+pub fn split_key(key: &str) -> Vec<String> {
+    let address = Address { resource: Cow::default(), key: Some(key) };
+    address.key_parts().map(|part| String::from_utf8_lossy(&part).into()).collect()
+}
+
 pub fn row_path<'a>(resource: &'a str, key: impl IntoIterator<Item = &'a str>) -> String {
     let segments = std::iter::once(resource).chain(key);
     segments

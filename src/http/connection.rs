@@ -6,15 +6,16 @@
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io;
+use std::net::IpAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, Bytes, BytesMut};
 use http::header::CONNECTION;
-use http_body_util::BodyExt;
+use hyper::body::{Frame, SizeHint};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
@@ -22,7 +23,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
-use super::{Server, body, lane};
+use super::lane::Pending;
+use super::layers::Client;
+use super::{Server, body};
 
 const READ_BYTES: usize = 4 * 1024;
 /// A pipeline's responses are written when they reach this size, or the input runs out.
@@ -59,9 +62,10 @@ impl Server {
         closing: CancellationToken,
     ) -> io::Result<()> {
         socket.set_nodelay(true)?;
+        let client = socket.peer_addr()?.ip();
         let mut closed = pin!(closing.cancelled());
         let (mut input, mut output) = (BytesMut::new(), Vec::new());
-        loop {
+        'requests: loop {
             if input.is_empty() {
                 input.reserve(READ_BYTES);
                 tokio::select! {
@@ -71,9 +75,14 @@ impl Server {
                 }
             }
             while keep_alive == KeepAlive::Yes && !input.is_empty() && output.len() < WRITE_BYTES {
-                match lane::answer(&self.cache, &input, &mut output) {
-                    Some(request_len) => input.advance(request_len),
-                    None => break,
+                let Some(taken) = self.take(client, &input, &mut output) else {
+                    break;
+                };
+                input.advance(taken.request_len);
+                if let Some(pending) = taken.pending {
+                    // Boxed, as hyper is below, so that a connection that only ever hits stays small.
+                    Box::pin(self.wait_in_lane(socket, *pending, &mut output)).await?;
+                    continue 'requests;
                 }
             }
             if !output.is_empty() {
@@ -81,24 +90,40 @@ impl Server {
                 output.clear();
                 continue;
             }
-            // Boxed, so that a connection that only ever hits does not carry hyper's state.
-            match Box::pin(self.lend_to_hyper(socket, input, keep_alive, &closing)).await {
+            match Box::pin(self.lend_to_hyper(socket, client, input, keep_alive, &closing)).await {
                 Some(unread) => input = unread,
                 None => return Ok(()),
             }
         }
     }
 
+    async fn wait_in_lane(
+        &self,
+        socket: &mut TcpStream,
+        pending: Pending,
+        output: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        // The answers to earlier requests must not wait with it.
+        socket.write_all(output).await?;
+        output.clear();
+        let body = self.finish(pending, output).await;
+        socket.write_all_buf(&mut Buf::chain(&output[..], body)).await?;
+        output.clear();
+        Ok(())
+    }
+
     /// Returns the bytes that hyper has read and not used, or `None` if the connection is over.
     async fn lend_to_hyper(
         &self,
         socket: &mut TcpStream,
+        client: IpAddr,
         unread: BytesMut,
         keep_alive: KeepAlive,
         closing: &CancellationToken,
     ) -> Option<BytesMut> {
         let phase = Arc::new(Mutex::new(Phase::Busy));
-        let service = hyper::service::service_fn(|request| {
+        let service = hyper::service::service_fn(|mut request: http::Request<_>| {
+            request.extensions_mut().insert(Client(client));
             *phase.lock() = Phase::Busy;
             Box::pin(self.respond(request, Arc::clone(&phase)))
         });
@@ -142,19 +167,44 @@ impl Server {
         request: http::Request<hyper::body::Incoming>,
         phase: Arc<Mutex<Phase>>,
     ) -> Result<http::Response<Body>, Infallible> {
-        let response = body::route(self.router.clone(), request, self.max_body_bytes).await;
+        let response = body::route(self.router.clone(), request, self.service.max_body_bytes).await;
         if response.headers().contains_key(CONNECTION) {
             *phase.lock() = Phase::Refusing;
             return Ok(response);
         }
-        // hyper drops a body when it has taken all that it will send of it.
-        let taken = scopeguard::guard(phase, |phase| *phase.lock() = Phase::Flushing);
-        Ok(response.map(|body| {
-            Body::new(body.map_err(move |error| {
-                let _held = &taken;
-                error
-            }))
-        }))
+        Ok(response.map(|body| Body::new(Watched { body, phase })))
+    }
+}
+
+/// A response's body, which hyper drops when it has taken all that it will send of it.
+struct Watched {
+    body: Body,
+    phase: Arc<Mutex<Phase>>,
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        *self.phase.lock() = Phase::Flushing;
+    }
+}
+
+impl hyper::body::Body for Watched {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+        Pin::new(&mut self.body).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
     }
 }
 

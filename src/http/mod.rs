@@ -1,14 +1,21 @@
 //! The REST interface, over HTTP/1.1.
 //!
-//! A connection answers plain hits itself, in `lane`, and gives every other request to hyper and
-//! the axum router in `routes`. Both find a row by `address` and describe it with the same headers.
+//! A `connection` answers plain reads by key itself, in `lane`, and gives every other request to
+//! hyper and the axum router in `routes`. Both find a row by `address` and answer it by `reads`.
 
 mod address;
+mod admin;
 mod body;
+mod client;
 mod connection;
 mod lane;
+mod layers;
 mod problem;
+mod reads;
 mod routes;
+mod rows;
+mod tally;
+mod wire;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,15 +23,19 @@ use std::sync::Arc;
 use axum::Router;
 use tokio_util::sync::CancellationToken;
 
-pub use address::path_pattern;
+pub use address::{path_pattern, split_key};
+pub use admin::WarmRequest;
+pub use client::AdminClient;
 pub use connection::KeepAlive;
 
-use crate::cache::Cache;
+use crate::access::Limiter;
+use crate::cache::{Cache, CachedResource};
+use problem::Problem;
+use tally::{Tallies, Tally};
 
 const JSON: &str = "application/json";
 /// Caches downstream may keep a row, and must ask Levee before each use.
 const REVALIDATE: &str = "no-cache";
-const HIT: &str = "levee; hit";
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -32,20 +43,46 @@ pub struct Options {
     pub max_body_bytes: usize,
 }
 
-/// What one thread needs to serve connections.
-pub struct Server {
+/// What the threads that serve HTTP have in common.
+pub struct Service {
+    /// /readyz fails until this is cancelled,
+    pub warmed: CancellationToken,
+    /// and again once this is.
+    pub draining: CancellationToken,
     cache: Arc<Cache>,
-    router: Router,
+    limiter: Limiter,
+    tallies: Tallies,
     max_body_bytes: usize,
 }
 
-impl Server {
-    /// /readyz fails once `draining` is cancelled.
-    pub fn new(options: &Options, cache: Arc<Cache>, draining: CancellationToken) -> Self {
-        Self {
-            router: routes::router(Arc::clone(&cache), draining),
+/// What one thread needs to serve connections.
+pub struct Server {
+    service: Arc<Service>,
+    tally: Arc<Tally>,
+    router: Router,
+}
+
+impl Service {
+    pub fn new(options: &Options, cache: Arc<Cache>, limiter: Limiter) -> Arc<Self> {
+        Arc::new(Self {
+            warmed: CancellationToken::new(),
+            draining: CancellationToken::new(),
             cache,
+            limiter,
+            tallies: Tallies::default(),
             max_body_bytes: options.max_body_bytes,
-        }
+        })
+    }
+
+    pub fn server(self: &Arc<Self>) -> Server {
+        let tally = self.tallies.add_thread(self.cache.names().len());
+        Server { router: routes::router(self, &tally), service: Arc::clone(self), tally }
+    }
+
+    fn served(&self, name: &[u8]) -> Result<Arc<CachedResource>, Problem> {
+        Ok(self
+            .cache
+            .resource(name, Clone::clone)
+            .ok_or_else(|| Problem::unknown_resource(name))??)
     }
 }

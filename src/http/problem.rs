@@ -1,12 +1,16 @@
 //! Errors as clients see them: the one place where each module's errors get a status and a code.
 
-use axum::Json;
-use axum::response::{IntoResponse, Response};
-use http::header::{CACHE_CONTROL, RETRY_AFTER};
-use http::{HeaderValue, StatusCode};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::IntoResponse;
+use bytes::Bytes;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
+use http::{Response, StatusCode};
 use serde::Serialize;
 
-use super::REVALIDATE;
+use super::tally::Outcome;
+use super::{JSON, REVALIDATE};
 use crate::database;
 use crate::schema::{KeyError, Misfit, WriteError};
 
@@ -14,6 +18,8 @@ use crate::schema::{KeyError, Misfit, WriteError};
 pub struct Problem {
     #[serde(skip)]
     status: StatusCode,
+    #[serde(skip)]
+    retry_after_seconds: Option<u64>,
     /// A SQLSTATE if the database refused, and otherwise a word of Levee's. Both are stable.
     code: String,
     message: String,
@@ -21,10 +27,13 @@ pub struct Problem {
     hint: Option<String>,
 }
 
+const INVALID_KEY: &str = "invalid_key";
+
 impl Problem {
     pub fn new(status: StatusCode, code: &str, message: impl ToString) -> Self {
         Self {
             status,
+            retry_after_seconds: (status == StatusCode::SERVICE_UNAVAILABLE).then_some(1),
             code: code.to_owned(),
             message: message.to_string(),
             details: None,
@@ -32,26 +41,59 @@ impl Problem {
         }
     }
 
+    pub fn unknown_path() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "unknown_path", "there is nothing at this path")
+            .hint("rows are at /v1/{resource}/{key}")
+    }
+
+    pub fn unknown_resource(name: &[u8]) -> Self {
+        let message = format!("no resource is named \"{}\"", String::from_utf8_lossy(name));
+        Self::new(StatusCode::NOT_FOUND, "unknown_resource", message)
+    }
+
+    pub fn wrong_method() -> Self {
+        let message = "this path does not take this method";
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", message)
+    }
+
+    pub fn rate_limited(wait: Duration) -> Self {
+        let problem = Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", "too many requests");
+        Self { retry_after_seconds: Some(wait.as_secs_f64().ceil() as u64), ..problem }
+    }
+
+    pub fn details(self, details: String) -> Self {
+        Self { details: Some(details), ..self }
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        let hint = Some(hint.into());
-        Self { hint, ..self }
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn response(self) -> Response<Bytes> {
+        let mut response = Response::builder()
+            .status(self.status)
+            .header(CONTENT_TYPE, JSON)
+            .header(CACHE_CONTROL, REVALIDATE);
+        if let Some(seconds) = self.retry_after_seconds {
+            response = response.header(RETRY_AFTER, seconds);
+        }
+        if self.code == INVALID_KEY {
+            response = response.extension(Outcome::Invalid);
+        }
+        let body = serde_json::to_vec(&self).expect("strings serialize");
+        response.body(body.into()).expect("the headers are valid")
     }
 }
 
 impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        let status = self.status;
-        let mut response = (status, [(CACHE_CONTROL, REVALIDATE)], Json(self)).into_response();
-        if status == StatusCode::SERVICE_UNAVAILABLE {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1));
-        }
-        response
+    fn into_response(self) -> Response<Body> {
+        self.response().map(Body::from)
     }
 }
 
 impl From<KeyError> for Problem {
     fn from(error: KeyError) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "invalid_key", error)
+        Self::new(StatusCode::BAD_REQUEST, INVALID_KEY, error)
     }
 }
 
@@ -71,7 +113,9 @@ impl From<WriteError> for Problem {
             Malformed(_) | RepeatedColumn(_) => (StatusCode::BAD_REQUEST, "malformed_body"),
             UnknownColumn(_) => (StatusCode::BAD_REQUEST, "unknown_column"),
             WrongType { .. } => (StatusCode::BAD_REQUEST, "wrong_type"),
-            KeyMismatch(_) | NullKey(_) => (StatusCode::BAD_REQUEST, "invalid_key"),
+            KeyMismatch(_) | NullKey(_) | Unaddressable(_) => {
+                (StatusCode::BAD_REQUEST, INVALID_KEY)
+            }
             NoRow => (StatusCode::NOT_FOUND, "row_not_found"),
             ConditionFailed => (StatusCode::PRECONDITION_FAILED, "precondition_failed"),
             Skipped => (StatusCode::CONFLICT, "write_skipped"),
@@ -87,7 +131,7 @@ impl From<database::Error> for Problem {
             Write(error) => return error.into(),
             Refused { sqlstate, message } => return refusal(&sqlstate, message),
             // The cause names the database's address, which is for the operator.
-            Unreachable(_) | Replaced => {
+            Unreachable(_) | Replaced | BreakerOpen => {
                 let message = "the database cannot be reached";
                 return Self::new(StatusCode::SERVICE_UNAVAILABLE, "database_unavailable", message);
             }

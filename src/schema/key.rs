@@ -10,6 +10,11 @@ pub const MAX_KEY_BYTES: usize = 8 * 1024;
 pub struct Key(SmallVec<[u8; 48]>);
 
 impl Key {
+    /// The inverse of [`Key::as_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self(bytes.into())
+    }
+
     pub(super) fn push(&mut self, part: &str) {
         self.0.extend_from_slice(part.as_bytes());
         self.0.push(0);
@@ -30,7 +35,7 @@ impl Key {
 pub enum KeyError {
     #[error("this resource has no key, so its rows have no address")]
     Keyless,
-    #[error("the key needs one path segment for each of: {}", .0.join(", "))]
+    #[error("the key needs one part for each of: {}", .0.join(", "))]
     WrongLength(Vec<String>),
     #[error("key column \"{column}\" takes {expected}")]
     Invalid { column: String, expected: String },

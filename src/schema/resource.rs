@@ -1,30 +1,28 @@
 //! A resource: the part of a table that the configuration exposes, and how its rows are addressed.
 
-use serde_json::value::RawValue;
+use std::collections::BTreeMap;
 
 use super::key::MAX_KEY_BYTES;
-use super::{Column, Key, KeyError, KeyType, Table, TableKind, Unwatched};
+use super::{Column, Key, KeyError, KeyType, Rule, Selection, Table, TableKind, Unwatched};
 
 /// A resource as the configuration states it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Definition {
     pub name: String,
     pub table: String,
     pub writable: bool,
     pub key: Option<Vec<String>>,
     pub columns: Option<Vec<String>>,
+    /// By key column.
+    pub rules: BTreeMap<String, Rule>,
+    /// The rows to load at start-up, and at each scheduled refresh.
+    pub warm: Option<Selection>,
 }
 
 impl Definition {
     /// All of a table, read-only, under its own name.
     pub fn of_table(table: &str) -> Self {
-        Self {
-            name: table.to_owned(),
-            table: table.to_owned(),
-            writable: false,
-            key: None,
-            columns: None,
-        }
+        Self { name: table.to_owned(), table: table.to_owned(), ..Self::default() }
     }
 }
 
@@ -43,6 +41,14 @@ pub enum Misfit {
     HiddenKey(String),
     #[error("\"{0}\" is a view that cannot be written; set `writable = false`")]
     NotWritable(String),
+    #[error("`validate` names \"{0}\", which is not a column of the key")]
+    RuleWithoutKey(String),
+    #[error("`validate` gives \"{0}\" a `min` or `max`, but it is not a number; use `pattern`")]
+    BoundWithoutNumber(String),
+    #[error("`warm` needs rows that have a key; set `key`")]
+    WarmWithoutKey,
+    #[error("the database cannot describe \"{table}\": {cause}")]
+    Unreadable { table: String, cause: String },
 }
 
 #[derive(Debug)]
@@ -54,6 +60,9 @@ pub struct Resource {
     pub columns: Vec<Column>,
     /// Empty if the table has no primary key and the definition names none.
     pub key: Vec<Column>,
+    pub warm: Option<Selection>,
+    /// Each with the position of its column in the key.
+    rules: Vec<(usize, Rule)>,
 }
 
 impl Resource {
@@ -74,9 +83,21 @@ impl Resource {
         if definition.writable && table.kind == TableKind::ReadOnlyView {
             return Err(Misfit::NotWritable(table.name));
         }
+        if let Some(selection) = &definition.warm {
+            selection.fits(&table)?;
+            key.first().ok_or(Misfit::WarmWithoutKey)?;
+        }
+        let fit = |(name, rule): (&String, &Rule)| {
+            let position = key.iter().position(|column| column.name == *name);
+            let position = position.ok_or_else(|| Misfit::RuleWithoutKey(name.clone()))?;
+            let rule = rule.fitted(&key[position].key_type);
+            Ok((position, rule.ok_or_else(|| Misfit::BoundWithoutNumber(name.clone()))?))
+        };
         Ok(Self {
             name: definition.name.clone(),
             writable: definition.writable,
+            warm: definition.warm.clone(),
+            rules: definition.rules.iter().map(fit).collect::<Result<_, _>>()?,
             table,
             columns,
             key,
@@ -98,8 +119,29 @@ impl Resource {
         self.key.iter().all(canonical)
     }
 
-    /// Validates one text for each key column.
+    /// The key that a client names: one text for each key column, valid by its type and its rule.
     pub fn parse_key(
+        &self,
+        parts: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Key, KeyError> {
+        let key = self.parse_stored_key(parts)?;
+        self.check_rules(&key).map(|()| key)
+    }
+
+    pub fn check_rules(&self, key: &Key) -> Result<(), KeyError> {
+        for (position, rule) in &self.rules {
+            if let Some(expected) = key.parts().nth(*position).and_then(|part| rule.unmet(part)) {
+                return Err(KeyError::Invalid {
+                    column: self.key[*position].name.clone(),
+                    expected,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// The key of a row in the database, which knows nothing of the rules.
+    pub fn parse_stored_key(
         &self,
         parts: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) -> Result<Key, KeyError> {
@@ -126,15 +168,6 @@ impl Resource {
             None => Ok(key),
             Some(_) => Err(wrong_length()),
         }
-    }
-}
-
-/// A string's contents, or a number or boolean as it is written.
-pub fn scalar_text(value: &RawValue) -> Option<String> {
-    match value.get().as_bytes()[0] {
-        b'"' => serde_json::from_str(value.get()).ok(),
-        b'n' | b'[' | b'{' => None,
-        _ => Some(value.get().to_owned()),
     }
 }
 

@@ -10,6 +10,8 @@ pub struct Table {
     pub short_name: String,
     /// The name quoted for SQL.
     pub sql_name: String,
+    /// Changes whenever something happens to the table that its triggers do not record.
+    pub fingerprint: String,
     pub kind: TableKind,
     pub columns: Vec<Column>,
     pub primary_key: Vec<String>,
@@ -53,6 +55,7 @@ impl Unwatched {
     pub const DAMAGED_LOG: Self = Self::NotInstalled("a part of the change log is missing");
     pub const NO_TRIGGERS: Self =
         Self::NotInstalled("its triggers are missing, disabled or outdated");
+    pub const OWN_TABLE: Self = Self::Unwatchable("it is the change log itself");
     pub const OTHER_FORMAT: Self =
         Self::LogUnusable("the change log is in a format that this version of Levee does not know");
 }
@@ -66,13 +69,15 @@ pub struct Column {
     pub key_type: KeyType,
     /// SQL that follows a key's text to compare it with this column: a cast, or a collation.
     pub key_suffix: String,
+    /// Postgres only: the schema of the type's own comparisons, which may be off the search path.
+    pub operator_schema: Option<String>,
     /// SQL for the value that the column gets when none is given.
     pub sql_default: String,
     pub generation: Generation,
 }
 
 /// Which JSON values a column takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ValueKind {
     Integer,
     Number,
@@ -81,6 +86,10 @@ pub enum ValueKind {
     Bytes,
     /// A string, a number or a boolean.
     Scalar,
+    /// A composite type, with these fields.
+    Record(Vec<String>),
+    /// An hstore.
+    Pairs,
     /// Any JSON: the database decides.
     Any,
 }

@@ -3,15 +3,15 @@
 //! A value that equals what the row already shows is left as it is stored. So a row that was read
 //! can always be written back, even where JSON cannot tell two stored values apart.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
 use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{
-    Column, ETag, Generation, Key, KeyType, Resource, TagList, ValueKind, parse_bytes, scalar_text,
-};
+use super::value::{checked, is_same, members, without_byte_order_mark};
+use super::{Column, ETag, Generation, Key, KeyError, KeyType, Resource, TagList, scalar_text};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WriteError {
@@ -27,6 +27,8 @@ pub enum WriteError {
     KeyMismatch(String),
     #[error("key column \"{0}\" needs a value")]
     NullKey(String),
+    #[error("the row could not be read back: {0}")]
+    Unaddressable(KeyError),
     #[error("there is no row with this key")]
     NoRow,
     #[error("the row is not in the state that the request's condition names")]
@@ -80,8 +82,7 @@ pub struct Fields(HashMap<String, Box<RawValue>>);
 
 impl Fields {
     pub fn parse(resource: &Resource, body: &[u8]) -> Result<Self, WriteError> {
-        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-        let mut json = serde_json::Deserializer::from_slice(body);
+        let mut json = serde_json::Deserializer::from_slice(without_byte_order_mark(body));
         let fields = json.deserialize_map(FieldsOf(resource));
         fields
             .and_then(|fields| json.end().map(|()| fields))
@@ -142,10 +143,10 @@ impl<'a> Step<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub enum Assignment<'a> {
     /// A value from the body, of a kind that the column takes.
-    Json(&'a RawValue),
+    Json(Cow<'a, RawValue>),
     /// A part of the key in the path.
     KeyPart(&'a str),
     Default,
@@ -183,30 +184,22 @@ impl Write {
         let mut assignments = Vec::new();
         for column in &resource.columns {
             let key_position = resource.key.iter().position(|it| it.name == column.name);
-            let given = fields.get(column);
-            let unchanged = given
-                .zip(stored.get(&column.name))
-                .is_some_and(|(given, stored)| is_same(given, stored));
-            let key_part =
-                path.zip(key_position).and_then(|((key, spelled), at)| match column.key_type {
-                    KeyType::CaselessAscii => spelled.get(at).map(String::as_str),
-                    _ => key.parts().nth(at),
-                });
-            let assignment = match (key_part, given, column.generation) {
-                (Some(part), Some(given), _) if !unchanged && !spells(column, given, part) => {
-                    return Err(WriteError::KeyMismatch(column.name.clone()));
+            let cell = Cell {
+                column,
+                given: fields.get(column),
+                stored: stored.get(&column.name).copied(),
+            };
+            let assignment = match path.zip(key_position) {
+                Some(((key, spelled), at)) => cell.by_path(match column.key_type {
+                    KeyType::CaselessAscii => &spelled[at],
+                    _ => key.parts().nth(at).expect("a part for each key column"),
+                })?,
+                None => {
+                    // An omitted column is reset, unless that would give the row a new identity.
+                    let resets =
+                        path.is_some() && !resource.table.primary_key.contains(&column.name);
+                    cell.by_body(key_position.is_some(), resets)?
                 }
-                (_, _, Generation::Computed) => None,
-                (Some(part), ..) => current.is_none().then_some(Assignment::KeyPart(part)),
-                (.., Generation::IdentityAlways) if unchanged || key_position.is_none() => None,
-                (None, Some(_), _) if unchanged => Some(Assignment::Unchanged),
-                (None, Some(given), _) => Some(Assignment::Json(checked(column, given)?)),
-                // An omitted column is reset, unless that would give the row a new identity.
-                (None, None, Generation::None) if path.is_some() && current.is_some() => {
-                    let identifies = resource.table.primary_key.contains(&column.name);
-                    (!identifies).then_some(Assignment::Default)
-                }
-                (None, None, _) => None,
             };
             assignments.extend(assignment.map(|assignment| (column, assignment)));
         }
@@ -228,7 +221,8 @@ impl Write {
         }
         // An array or a record has a key that its JSON does not spell.
         let parts: Option<Vec<String>> = parts.into_iter().collect();
-        let written = parts.and_then(|parts| resource.parse_key(parts).ok());
+        let written = parts.map(|parts| resource.parse_key(parts)).transpose();
+        let written = written.map_err(WriteError::Unaddressable)?;
 
         // The column may have rounded the path's key, or a trigger replaced it.
         if let (Action::Put { key, .. }, Some(written)) = (&self.action, &written) {
@@ -244,42 +238,41 @@ impl Write {
     }
 }
 
-/// The members of a row that the database rendered.
-fn members(json: &str) -> HashMap<String, &RawValue> {
-    serde_json::from_str(json).unwrap_or_default()
+/// One column of a write: what the body gives it, and what the row has, if there is one.
+struct Cell<'a, 'row> {
+    column: &'a Column,
+    given: Option<&'a RawValue>,
+    stored: Option<&'row RawValue>,
 }
 
-/// Clients escape strings in their own ways; all else must match to the letter.
-fn is_same(given: &RawValue, stored: &RawValue) -> bool {
-    let string = |value: &RawValue| serde_json::from_str::<String>(value.get()).ok();
-    given.get() == stored.get() || string(given).is_some_and(|text| Some(text) == string(stored))
-}
-
-fn spells(column: &Column, given: &RawValue, key_part: &str) -> bool {
-    let canonical = |text| column.key_type.canonical(text);
-    let given = scalar_text(given);
-    given.as_deref().and_then(canonical) == canonical(key_part)
-}
-
-/// Numbers may come as strings, for clients whose own numbers would lose digits.
-fn checked<'a>(column: &Column, value: &'a RawValue) -> Result<&'a RawValue, WriteError> {
-    if value.get() == "null" || column.kind == ValueKind::Any {
-        return Ok(value);
+impl<'a> Cell<'a, '_> {
+    fn is_unchanged(&self) -> bool {
+        self.given.zip(self.stored).is_some_and(|(given, stored)| is_same(given, stored))
     }
-    let text = scalar_text(value);
-    let holds = |test: fn(&str) -> bool| text.as_deref().is_some_and(test);
-    let (fits, expected) = match column.kind {
-        ValueKind::Integer => (holds(|it| it.parse::<i64>().is_ok()), "an integer"),
-        ValueKind::Number => (holds(|it| it.parse::<f64>().is_ok()), "a number"),
-        ValueKind::Boolean => {
-            (matches!(value.get(), "true" | "false" | "1" | "0"), "true or false")
+
+    /// For a key column of a PUT, whose body may repeat the path but not contradict it.
+    fn by_path(&self, part: &'a str) -> Result<Option<Assignment<'a>>, WriteError> {
+        let key_type = &self.column.key_type;
+        let agrees = |given| {
+            scalar_text(given).is_some_and(|it| key_type.canonical(&it) == key_type.canonical(part))
+        };
+        if !self.is_unchanged() && !self.given.is_none_or(agrees) {
+            return Err(WriteError::KeyMismatch(self.column.name.clone()));
         }
-        ValueKind::Text => (text.is_some() && value.get().starts_with('"'), "a string"),
-        ValueKind::Bytes => {
-            (holds(|it| parse_bytes(it).is_some()), "bytes in hexadecimal, such as \"\\\\x01ff\"")
-        }
-        ValueKind::Scalar | ValueKind::Any => (text.is_some(), "a string or a number"),
-    };
-    fits.then_some(value)
-        .ok_or_else(|| WriteError::WrongType { column: column.name.clone(), expected })
+        let is_set = self.stored.is_none() && self.column.generation != Generation::Computed;
+        Ok(is_set.then_some(Assignment::KeyPart(part)))
+    }
+
+    fn by_body(&self, is_key: bool, resets: bool) -> Result<Option<Assignment<'a>>, WriteError> {
+        Ok(match (self.column.generation, self.given) {
+            (Generation::Computed, _) => None,
+            (Generation::IdentityAlways, _) if !is_key || self.is_unchanged() => None,
+            (_, Some(_)) if self.is_unchanged() => Some(Assignment::Unchanged),
+            (_, Some(given)) => Some(Assignment::Json(checked(self.column, given)?)),
+            (Generation::None, None) if resets && self.stored.is_some() => {
+                Some(Assignment::Default)
+            }
+            (_, None) => None,
+        })
+    }
 }

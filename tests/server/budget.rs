@@ -98,6 +98,7 @@ on_postgres!(
     }
 
     fn clients_that_hang_up_do_not_make_levee_open_more_connections(db: &Database) {
+        db.add_products_up_to(50);
         let levee = Config::shop(db).set("database.max_connections", 3).serve();
         let mut holder = db.begin("lock table products");
 
@@ -130,6 +131,7 @@ on_postgres!(
         let levee = Config::shop(db)
             .through(&proxy)
             .short_staleness()
+            .set("cache.stale_if_error", "0s")
             .set("database.query_timeout", "1s")
             .serve();
         levee.cache_vouched("/v1/products/1");

@@ -4,8 +4,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From top to bottom.
-const LAYERS: [&str; 9] =
-    ["cli", "app", "config", "http", "cache", "database", "schema", "engine", "clock"];
+const LAYERS: [&str; 12] = [
+    "cli",
+    "app",
+    "config",
+    "http",
+    "access",
+    "cache",
+    "database",
+    "schema",
+    "engine",
+    "telemetry",
+    "pace",
+    "clock",
+];
 
 const ONLY_USERS: [(&str, &str); 4] =
     [("axum", "http"), ("hyper", "http"), ("hyper_util", "http"), ("sqlx", "database")];

@@ -61,7 +61,7 @@ on_both!(
     fn an_absent_row_is_404(db: &Database) {
         let levee = Config::shop(db).serve();
 
-        levee.get("/v1/products/99").is_error(404).was_a_miss();
+        levee.get("/v1/products/99").is_error(404);
     }
 
     fn a_composite_key_takes_one_segment_for_each_column(db: &Database) {

@@ -21,7 +21,7 @@ pub const FAMILY: &str = "with recursive family(oid) as (select $1::oid union \
 
 pub async fn find(
     wire: &mut PgConnection,
-    wanted: &[Definition],
+    wanted: &[&Definition],
 ) -> Result<Vec<(Option<Oid>, Fingerprint)>, Error> {
     let (mut positions, mut schemas, mut names) = (Vec::new(), Vec::new(), Vec::new());
     for (definition, position) in wanted.iter().zip(0_i32..) {
@@ -54,50 +54,42 @@ fn guesses(text: &str) -> Vec<(Option<String>, String)> {
     guesses
 }
 
-pub async fn inspect(
-    wire: &mut PgConnection,
-    wanted: &Definition,
-) -> Result<(Option<Table>, Fingerprint), Error> {
-    let found = find(wire, std::slice::from_ref(wanted)).await?.pop();
-    let (oid, fingerprint) = found.unwrap_or_default();
-    let Some(oid) = oid else {
-        return Ok((None, fingerprint));
+pub async fn inspect(wire: &mut PgConnection, wanted: &Definition) -> Result<Option<Table>, Error> {
+    let Some((Some(oid), fingerprint)) = find(wire, &[wanted]).await?.pop() else {
+        return Ok(None);
     };
     let sql = format!(
-        "{FAMILY} select {CONFIGURED_NAME}, relname::text, format('%I.%I', nspname, relname), relkind::text, \
-             row_security_active(class.oid), array(select oid::text from family), \
-             exists (select from family join pg_class using (oid) where relkind = 'f') \
+        "{FAMILY} select {CONFIGURED_NAME} as name, relname::text, relkind::text, \
+             format('%I.%I', nspname, relname) as sql_name, \
+             row_security_active(class.oid) as row_security, \
+             array(select oid::text from family) as relations, \
+             exists (select from family join pg_class using (oid) where relkind = 'f') as is_foreign \
          from pg_class class join pg_namespace schema on schema.oid = relnamespace \
          where class.oid = $1"
     );
-    let (name, short_name, sql_name, kind, row_security, relations, foreign): (
-        _,
-        _,
-        _,
-        String,
-        _,
-        Vec<_>,
-        _,
-    ) = sqlx::query_as(AssertSqlSafe(sql)).bind(oid).fetch_one(&mut *wire).await?;
+    let row = sqlx::query(AssertSqlSafe(sql)).bind(oid).fetch_one(&mut *wire).await?;
+    let (kind, sql_name): (&str, String) = (row.try_get("relkind")?, row.try_get("sql_name")?);
+    let relations: Vec<String> = row.try_get("relations")?;
 
-    let unwatchable = match kind.as_str() {
-        "v" | "m" => Some("it is a view"),
-        _ if foreign => Some("some of its rows are on a foreign server"),
-        "r" if relations.len() > 1 => Some("other tables inherit from it"),
+    let unwatchable = |reason| Err(Unwatched::Unwatchable(reason));
+    let logged = match kind {
+        "v" | "m" => unwatchable("it is a view"),
+        _ if sql_name == "levee.change_log" => Err(Unwatched::OWN_TABLE),
+        _ if row.try_get("is_foreign")? => unwatchable("some of its rows are on a foreign server"),
+        "r" if relations.len() > 1 => unwatchable("other tables inherit from it"),
         // A policy can read other tables, or the clock.
-        _ if row_security => Some("row security decides which of its rows this role sees"),
-        _ => None,
-    };
-    let logged = match unwatchable {
-        Some(reason) => Err(Unwatched::Unwatchable(reason)),
-        None => install::logged_columns(wire, oid).await?,
+        _ if row.try_get("row_security")? => {
+            unwatchable("row security decides which of its rows this role sees")
+        }
+        _ => install::logged_columns(wire, oid).await?,
     };
     let (columns, primary_key) = columns(wire, oid).await?;
-    let table = Table {
-        name,
-        short_name,
+    Ok(Some(Table {
+        name: row.try_get("name")?,
+        short_name: row.try_get("relname")?,
         sql_name,
-        kind: match kind.as_str() {
+        fingerprint,
+        kind: match kind {
             "v" => TableKind::View,
             "m" => TableKind::ReadOnlyView,
             _ => TableKind::Table,
@@ -107,8 +99,15 @@ pub async fn inspect(
         relations,
         logged,
         resolves_conflicts: false,
-    };
-    Ok((Some(table), fingerprint))
+    }))
+}
+
+/// The planner's figure, which a table has once it has been vacuumed or analysed.
+pub async fn estimate_rows(wire: &mut PgConnection, table: &Table) -> Result<Option<u64>, Error> {
+    let sql = "select sum(reltuples::bigint)::bigint from pg_class \
+               where oid = any ($1::oid[]) and relkind in ('r', 'm') and reltuples > 0";
+    let rows: Option<i64> = sqlx::query_scalar(sql).bind(&table.relations).fetch_one(wire).await?;
+    Ok(rows.map(i64::cast_unsigned))
 }
 
 async fn columns(wire: &mut PgConnection, oid: Oid) -> Result<(Vec<Column>, Vec<String>), Error> {
@@ -124,6 +123,9 @@ async fn columns(wire: &mut PgConnection, oid: Oid) -> Result<(Vec<Column>, Vec<
             "S" if built_in.is_none() || !row.try_get("deterministic")? => {
                 (ValueKind::Text, KeyType::Loose)
             }
+            "C" => (ValueKind::Record(row.try_get("fields")?), KeyType::Loose),
+            _ if base_type.ends_with(".hstore") => (ValueKind::Pairs, KeyType::Loose),
+            _ if row.try_get("reads_json")? => (ValueKind::Any, KeyType::Loose),
             _ => classify(built_in.unwrap_or_default(), max_chars),
         };
         let position: Option<i32> = row.try_get("key_position")?;
@@ -135,6 +137,7 @@ async fn columns(wire: &mut PgConnection, oid: Oid) -> Result<(Vec<Column>, Vec<
             key_type,
             // Without the length or precision, which would cut or round a key into another.
             key_suffix: format!("::{base_type}"),
+            operator_schema: row.try_get("operator_schema")?,
             sql_default: "default".to_owned(),
             generation: match (row.try_get("computed")?, row.try_get("identity")?) {
                 (true, _) => Generation::Computed,
@@ -164,7 +167,7 @@ fn classify(built_in: &str, max_chars: Option<usize>) -> (ValueKind, KeyType) {
         "date" => (ValueKind::Text, KeyType::Date),
         "timestamp" => (ValueKind::Text, KeyType::Timestamp { zoned: false }),
         "timestamptz" => (ValueKind::Text, KeyType::Timestamp { zoned: true }),
-        _ => (ValueKind::Any, KeyType::Loose),
+        _ => (ValueKind::Scalar, KeyType::Loose),
     }
 }
 

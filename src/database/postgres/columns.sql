@@ -5,6 +5,14 @@ select attname::text as name,
     type.typcategory::text as category,
     base.modifier,
     array(select enumlabel::text from pg_enum where enumtypid = type.oid) as labels,
+    array(select field.attname::text from pg_attribute field where field.attrelid = type.typrelid)
+        as fields,
+    type.typcategory = 'A' or type.oid in ('json'::regtype, 'jsonb'::regtype)
+        or exists (select from pg_cast where castsource = type.oid and casttarget = 'json'::regtype)
+        as reads_json,
+    (select oprnamespace::regnamespace::text from pg_operator
+     where oprname = '=' and oprleft = type.oid and oprright = type.oid
+         and oprnamespace = type.typnamespace and schema.nspname <> 'pg_catalog') as operator_schema,
     coalesce((select collisdeterministic from pg_collation where oid = attcollation), true)
         as deterministic,
     attidentity::text as identity,

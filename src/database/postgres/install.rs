@@ -85,6 +85,21 @@ pub async fn watch_sql(
     table: &Table,
     columns: &[String],
 ) -> Result<String, Error> {
+    // The trigger's function runs as whoever makes it. Were that role unable to write the log,
+    // every write to the table would fail.
+    let other_owner = "select relowner::regrole::text from pg_class \
+        where relnamespace = to_regnamespace('levee') and relname = 'change_log' \
+            and not pg_has_role(relowner, 'usage')";
+    if let Some::<String>(owner) =
+        sqlx::query_scalar(other_owner).fetch_optional(&mut *wire).await?
+    {
+        let message = format!(
+            "cannot watch {}: the change log belongs to role {owner}; run this as a role that is a \
+             member of that one and of the table's owner",
+            table.name
+        );
+        return Err(Error::Refused { sqlstate: "42501".to_owned(), message });
+    }
     let sql = format!(
         "select format('drop trigger %I on %s;\n', tgname, $1) \
          from pg_trigger join pg_proc function on function.oid = tgfoid \
@@ -108,7 +123,20 @@ pub async fn watch_sql(
     Ok(transaction(&(drops.concat() + &create)))
 }
 
+/// Table by table, since waiting for one table's lock while holding another's would stall both.
 pub async fn removal(wire: &mut PgConnection) -> Result<Vec<Migration>, Error> {
+    let sql = format!(
+        "select tgrelid::regclass::text, \
+             string_agg(format('drop trigger %I on %s;\n', tgname, tgrelid::regclass), '' order by tgname) \
+         from pg_trigger join pg_proc function on function.oid = tgfoid \
+         where tgparentid = 0 and tgname <> 'mark_gap' and {OWN_FUNCTION} group by 1 order by 1"
+    );
+    let tables: Vec<(String, String)> =
+        sqlx::query_as(AssertSqlSafe(sql)).fetch_all(&mut *wire).await?;
+    let unwatch = |(table, drops): (_, String)| Migration {
+        summary: format!("drop Levee's triggers from {table}"),
+        sql: transaction(&drops),
+    };
     let sql = format!(
         "select format('drop function levee.%I(%s) cascade;\n', proname, \
              pg_get_function_identity_arguments(oid)) \
@@ -117,16 +145,16 @@ pub async fn removal(wire: &mut PgConnection) -> Result<Vec<Migration>, Error> {
          select format('drop %s levee.%I cascade;\n', \
              case relkind when 'S' then 'sequence' else 'table' end, relname) \
          from pg_class where relnamespace = to_regnamespace('levee') \
-             and relname in ('change_log', 'oldest_trimmed')"
+             and relname in ('change_log', 'change_ids', 'oldest_trimmed')"
     );
     let drops: Vec<String> = sqlx::query_scalar(AssertSqlSafe(sql)).fetch_all(wire).await?;
     let schema = "-- The schema stays if anything else was put in it.\n\
         do $$ begin drop schema levee; exception when dependent_objects_still_exist then null; end $$;\n";
     let migration = (!drops.is_empty()).then(|| Migration {
-        summary: "drop Levee's triggers, and schema levee with the change log".to_owned(),
+        summary: "drop schema levee, with the change log".to_owned(),
         sql: transaction(&(drops.concat() + schema)),
     });
-    Ok(migration.into_iter().collect())
+    Ok(tables.into_iter().map(unwatch).chain(migration).collect())
 }
 
 /// While DDL waits for a table's lock, every writer waits behind it. So it does not wait long.

@@ -9,13 +9,21 @@ use serde_json::value::RawValue;
 use sqlx::postgres::{PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Executor as _, Row as _};
 
-use crate::database::changes::{LoggedRow, MAX_ROWS_PER_READ};
+use crate::database::changes::{LoggedChange, MAX_ROWS_PER_READ};
 use crate::database::{Changes, Error};
 use crate::schema::scalar_text;
 
+#[derive(Default)]
+pub struct Cursor {
+    snapshot: Option<Snapshot>,
+    /// Transactions that were prepared before the first read. A crash or a failover empties the
+    /// log and leaves them to be committed, with no trace there.
+    prepared: Vec<u32>,
+}
+
 /// Which transactions had not finished at some moment: these, and all from `next` on.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Snapshot {
+struct Snapshot {
     next: u64,
     running: Vec<u64>,
 }
@@ -28,6 +36,12 @@ impl Snapshot {
         let running = fields.next()?.split_terminator(',').map(|xid| xid.parse().ok());
         let running = running.collect::<Option<_>>()?;
         Some(Self { next, running })
+    }
+
+    /// `xid` is the low half of a recent transaction's id.
+    fn has_finished(&self, xid: u32) -> bool {
+        let has_begun = (self.next as u32).wrapping_sub(xid).cast_signed() > 0;
+        has_begun && self.running.iter().all(|&running| running as u32 != xid)
     }
 
     /// Whether rows of transactions up to `trimmed` may include some that are new as of `now`.
@@ -49,8 +63,14 @@ fn summary(source: &str) -> String {
 
 pub async fn changes_since(
     wire: &mut PgConnection,
-    cursor: &mut Option<Snapshot>,
+    Cursor { snapshot: cursor, prepared }: &mut Cursor,
 ) -> Result<Changes, Error> {
+    if cursor.is_none() {
+        let sql = "select transaction::text::bigint from pg_prepared_xacts \
+                   where database = current_database()";
+        let xids: Vec<i64> = sqlx::query_scalar(sql).fetch_all(&mut *wire).await?;
+        *prepared = xids.into_iter().map(|xid| xid as u32).collect();
+    }
     // One statement, so that the rows are exactly those that the returned snapshot sees.
     let new_rows = summary(
         "select * from levee.change_log \
@@ -77,7 +97,8 @@ pub async fn changes_since(
     };
     let (changes, trimmed) = decode(&rows)?;
     let gap = now.next < old.next || trimmed.is_some_and(|xid| old.may_have_missed(xid, now));
-    Ok(if gap { Changes::Unknown } else { changes })
+    let finished = prepared.extract_if(.., |xid| now.has_finished(*xid)).count();
+    Ok(if gap || finished > 0 { Changes::Unknown } else { changes })
 }
 
 pub async fn own_changes(wire: &mut PgConnection) -> Result<Changes, Error> {
@@ -105,20 +126,20 @@ fn decode(rows: &[PgRow]) -> Result<(Changes, Option<u64>), Error> {
         trimmed = trimmed.max(row.try_get::<Option<i64>, _>("trimmed")?);
         if let Some(relation) = row.try_get("relation")? {
             let versions: Option<&str> = row.try_get("versions")?;
-            relations.insert(relation, versions.and_then(logged_rows));
+            relations.insert(relation, versions.and_then(logged_changes));
         }
     }
     Ok((Changes::Known(relations), trimmed.map(i64::cast_unsigned)))
 }
 
-fn logged_rows(json: &str) -> Option<Vec<LoggedRow>> {
+fn logged_changes(json: &str) -> Option<Vec<LoggedChange>> {
     let versions: Vec<[Option<HashMap<String, &RawValue>>; 2]> = serde_json::from_str(json).ok()?;
     let text = |value: &RawValue| match value.get() {
         "null" => None,
         json => scalar_text(value).or_else(|| Some(json.to_owned())),
     };
     let row = |row: HashMap<_, _>| row.into_iter().map(|(name, it)| (name, text(it))).collect();
-    Some(versions.into_iter().flatten().flatten().map(row).collect())
+    Some(versions.into_iter().map(|change| change.map(|version| version.map(row))).collect())
 }
 
 #[cfg(test)]

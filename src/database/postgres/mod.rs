@@ -12,7 +12,8 @@ use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError, PgSeverity
 use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 
 use super::connection::{Connection, Fingerprint, Role, ServerId};
-use super::{Changes, Error, Listed, Migration};
+use super::scan::Stored;
+use super::{Changes, Error, Listed, Migration, Scan};
 use crate::schema::{Definition, Key, Resource, Step, Table};
 
 const OLDEST_VERSION: u32 = 130_000;
@@ -20,7 +21,7 @@ const OLDEST_VERSION: u32 = 130_000;
 pub struct Postgres {
     wire: PgConnection,
     server: ServerId,
-    cursor: Option<log::Snapshot>,
+    cursor: log::Cursor,
 }
 
 pub async fn connect(
@@ -59,7 +60,7 @@ pub async fn connect(
         let reason = "it is a standby, whose rows can be outdated, and Levee needs the primary";
         return Err(Error::Unreachable(reason.into()));
     }
-    Ok(Postgres { wire, server, cursor: None })
+    Ok(Postgres { wire, server, cursor: log::Cursor::default() })
 }
 
 pub fn translate(error: &PgDatabaseError) -> Error {
@@ -91,6 +92,14 @@ impl Connection for Postgres {
         keys: &[Key],
     ) -> Result<Vec<Option<String>>, Error> {
         rows::load(&mut self.wire, resource, keys).await
+    }
+
+    async fn scan(&mut self, resource: &Resource, scan: &Scan) -> Result<Vec<Stored>, Error> {
+        rows::scan(&mut self.wire, resource, scan).await
+    }
+
+    async fn estimate_rows(&mut self, table: &Table) -> Result<Option<u64>, Error> {
+        catalog::estimate_rows(&mut self.wire, table).await
     }
 
     async fn begin_write(&mut self) -> Result<(), Error> {
@@ -128,15 +137,12 @@ impl Connection for Postgres {
         log::changes_since(&mut self.wire, &mut self.cursor).await
     }
 
-    async fn fingerprints(&mut self, wanted: &[Definition]) -> Result<Vec<Fingerprint>, Error> {
+    async fn fingerprints(&mut self, wanted: &[&Definition]) -> Result<Vec<Fingerprint>, Error> {
         let found = catalog::find(&mut self.wire, wanted).await?;
         Ok(found.into_iter().map(|(_, fingerprint)| fingerprint).collect())
     }
 
-    async fn inspect(
-        &mut self,
-        wanted: &Definition,
-    ) -> Result<(Option<Table>, Fingerprint), Error> {
+    async fn inspect(&mut self, wanted: &Definition) -> Result<Option<Table>, Error> {
         self.execute("begin isolation level repeatable read read only").await?;
         let inspection = catalog::inspect(&mut self.wire, wanted).await;
         self.execute("rollback").await?;

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 use sqlx::postgres::PgConnection;
-use sqlx::{AssertSqlSafe, Executor as _};
+use sqlx::{AssertSqlSafe, Executor as _, Row as _};
 
-use crate::database::Error;
+use crate::database::scan::Stored;
 use crate::database::sql::{identifier, join};
+use crate::database::{Error, Scan};
 use crate::schema::{Assignment, Column, Key, Resource, Step};
 
 const CARDINALITY_VIOLATION: &str = "21000";
@@ -41,6 +42,31 @@ pub async fn load(
     })
 }
 
+pub async fn scan(
+    wire: &mut PgConnection,
+    resource: &Resource,
+    scan: &Scan,
+) -> Result<Vec<Stored>, Error> {
+    let after = |key: &str| {
+        let last =
+            join(resource.key.iter().zip(1..), ", ", |(it, at)| format!("${at}{}", it.key_suffix));
+        let is_after = match &resource.key[..] {
+            [column] => operator(column, ">"),
+            _ => ">".to_owned(),
+        };
+        format!("({key}) {is_after} ({last})")
+    };
+    let query = sqlx::query(AssertSqlSafe(scan.sql(resource, "::text", |_| "", after)));
+    let query = scan.after.iter().fold(query, |query, part| query.bind(part.spelling()));
+    let mut values = Vec::new();
+    for row in query.fetch_all(wire).await? {
+        for at in 0..resource.key.len() {
+            values.push(Stored::Text(row.try_get(at)?));
+        }
+    }
+    Ok(values)
+}
+
 pub async fn lock(
     wire: &mut PgConnection,
     resource: &Resource,
@@ -61,6 +87,11 @@ pub async fn apply(
     step: &Step<'_>,
 ) -> Result<Option<String>, Error> {
     let table = &resource.table.sql_name;
+    if may_duplicate_key(resource, step) {
+        // Such writes take turns, so that each finds the other's row when it reads its own back.
+        let lock = sqlx::query("select pg_advisory_xact_lock(hashtextextended('levee ' || $1, 0))");
+        lock.bind(table).execute(&mut *wire).await?;
+    }
     let body = Body::of(step.assignments());
     let key = step.key().into_iter().flat_map(Key::parts);
     let matches = key_matches(resource, |at| format!("${at}"));
@@ -80,6 +111,15 @@ pub async fn apply(
     };
     let sql = format!("{statement} returning {}", row_json(resource));
     fetch_row(wire, sql, key.chain(body.as_ref().map(|body| body.json.as_str()))).await
+}
+
+/// A key other than the primary one may have no unique index behind it.
+fn may_duplicate_key(resource: &Resource, step: &Step<'_>) -> bool {
+    let sets_key = |(column, assignment): &(&Column, Assignment<'_>)| {
+        resource.key.contains(column) && !matches!(assignment, Assignment::Unchanged)
+    };
+    !resource.key.iter().map(|column| &column.name).eq(&resource.table.primary_key)
+        && step.assignments().iter().any(sets_key)
 }
 
 /// Postgres does not say which column a bad value was for, so this tries them one by one.
@@ -115,9 +155,9 @@ impl Body {
     fn of(assignments: &[(&Column, Assignment<'_>)]) -> Option<Self> {
         let values: Vec<(&Column, Box<RawValue>)> = assignments
             .iter()
-            .filter_map(|&(column, assignment)| match assignment {
-                Assignment::Json(value) => Some((column, value.to_owned())),
-                Assignment::KeyPart(text) => Some((column, to_raw_value(text).ok()?)),
+            .filter_map(|(column, assignment)| match assignment {
+                Assignment::Json(value) => Some((*column, value.clone().into_owned())),
+                Assignment::KeyPart(text) => Some((*column, to_raw_value(text).ok()?)),
                 Assignment::Default | Assignment::Unchanged => None,
             })
             .collect();
@@ -151,8 +191,14 @@ fn row_json(resource: &Resource) -> String {
 /// `part` gives the SQL for the text of each part of the key, counting from 1.
 fn key_matches(resource: &Resource, part: impl Fn(usize) -> String) -> String {
     join(resource.key.iter().zip(1..), " and ", |(column, at)| {
-        format!("t.{} = {}{}", identifier(&column.name), part(at), column.key_suffix)
+        let (name, equals) = (identifier(&column.name), operator(column, "="));
+        format!("t.{name} {equals} {}{}", part(at), column.key_suffix)
     })
+}
+
+fn operator(column: &Column, symbol: &str) -> String {
+    let qualified = |schema| format!("operator({schema}.{symbol})");
+    column.operator_schema.as_ref().map_or_else(|| symbol.to_owned(), qualified)
 }
 
 async fn fetch_row(

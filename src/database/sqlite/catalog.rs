@@ -11,12 +11,8 @@ use crate::schema::{
     Column, Definition, Generation, KeyType, Table, TableKind, Unwatched, ValueKind,
 };
 
-/// One for the whole file: any change to the schema distrusts every table.
-pub async fn fingerprint(wire: &mut SqliteConnection) -> Result<Fingerprint, Error> {
-    let query =
-        "select schema_version || journal_mode from pragma_schema_version, pragma_journal_mode";
-    Ok(sqlx::query_scalar(query).fetch_one(wire).await?)
-}
+/// A column's name, type, default, place in the primary key, and kind of hiddenness.
+type Declared = (String, String, Option<String>, i64, i64);
 
 pub async fn list_tables(wire: &mut SqliteConnection) -> Result<Vec<Listed>, Error> {
     let rows = sqlx::query_as(
@@ -31,6 +27,7 @@ pub async fn list_tables(wire: &mut SqliteConnection) -> Result<Vec<Listed>, Err
 pub async fn inspect(
     wire: &mut SqliteConnection,
     wanted: &Definition,
+    fingerprint: Fingerprint,
 ) -> Result<Option<Table>, Error> {
     let found: Option<(String, String, bool, String)> = sqlx::query_as(
         "select name, list.type, strict, sql from pragma_table_list list join sqlite_schema using (name) \
@@ -46,47 +43,42 @@ pub async fn inspect(
         "select name, type, dflt_value, pk, hidden from pragma_table_xinfo(?) \
          where hidden <> 1 order by cid",
     );
-    let declared = declared.bind(&name).fetch_all(&mut *wire).await.map_err(Error::from);
-    let declared: Vec<(String, String, Option<String>, i64, i64)> = match declared {
-        // A view of a table that has been dropped.
-        Err(error) if matches!(error.sqlstate(), Some("42P01" | "42703")) => return Ok(None),
-        declared => declared?,
-    };
-    let mut key: Vec<_> = declared.iter().filter(|it| it.3 > 0).map(|it| (it.3, &it.0)).collect();
-    key.sort();
-    let primary_key: Vec<String> = key.into_iter().map(|(_, name)| name.clone()).collect();
+    let declared: Vec<Declared> = declared.bind(&name).fetch_all(&mut *wire).await?;
+    let key = sqlx::query_scalar("select name from pragma_table_xinfo(?) where pk order by pk");
+    let primary_key: Vec<String> = key.bind(&name).fetch_all(&mut *wire).await?;
 
     let indexes = unique_indexes(wire, &name).await?;
     let key_index = index_on(&indexes, wanted.key.as_ref().unwrap_or(&primary_key));
     let key_is_rowid = kind == "table" && !indexes.iter().any(|index| index.is_primary_key);
-    let column =
-        |(name, sql_type, default, key_position, hidden): (_, String, Option<String>, _, _)| {
-            // A key is compared as its index compares it, so that one key is one row.
-            let indexed = key_index.iter().find(|(indexed, _)| *indexed == name);
-            let collation = indexed.map_or("binary", |(_, collation)| collation);
-            let (value_kind, key_type) = classify(&sql_type, strict);
-            Column {
-                name,
-                sql_type,
-                kind: value_kind,
-                key_type: collated(key_type, collation),
-                // A view's columns keep the collations, and so the indexes, of the tables behind it.
-                key_suffix: match kind.as_str() {
-                    "table" => format!(" collate {}", identifier(collation)),
-                    _ => String::new(),
-                },
-                sql_default: default_expression(default.as_deref()),
-                generation: match (hidden, key_position) {
-                    (2 | 3, _) => Generation::Computed,
-                    (_, 1) if key_is_rowid => Generation::IdentityByDefault,
-                    _ => Generation::None,
-                },
-            }
-        };
+    let column = |(name, sql_type, default, key_position, hidden): Declared| {
+        // A key is compared as its index compares it, so that one key is one row.
+        let indexed = key_index.iter().find(|(indexed, _)| *indexed == name);
+        let collation = indexed.map_or("binary", |(_, collation)| collation);
+        let (value_kind, key_type) = classify(&sql_type, strict);
+        Column {
+            name,
+            sql_type,
+            kind: value_kind,
+            key_type: collated(key_type, collation),
+            // A view's columns keep the collations, and so the indexes, of the tables behind it.
+            key_suffix: match kind.as_str() {
+                "table" => format!(" collate {}", identifier(collation)),
+                _ => String::new(),
+            },
+            operator_schema: None,
+            sql_default: default_expression(default.as_deref()),
+            generation: match (hidden, key_position) {
+                (2 | 3, _) => Generation::Computed,
+                (_, 1) if key_is_rowid => Generation::IdentityByDefault,
+                _ => Generation::None,
+            },
+        }
+    };
     let words = sql.to_ascii_lowercase();
     let mut table = Table {
         short_name: name.clone(),
         sql_name: identifier(&name),
+        fingerprint,
         kind: if kind == "view" { TableKind::ReadOnlyView } else { TableKind::Table },
         columns: declared.into_iter().map(column).collect(),
         primary_key,

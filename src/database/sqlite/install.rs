@@ -48,6 +48,9 @@ pub async fn logged_columns(
     wire: &mut SqliteConnection,
     table: &Table,
 ) -> Result<Result<Vec<String>, Unwatched>, Error> {
+    if table.name == LOG {
+        return Ok(Err(Unwatched::OWN_TABLE));
+    }
     if let Err(unwatched) = log_state(wire).await? {
         return Ok(Err(unwatched));
     }
@@ -62,8 +65,22 @@ pub async fn logged_columns(
     let mut columns: Vec<String> =
         table.columns.iter().map(|it| it.name.clone()).filter(is_logged).collect();
     columns.sort();
-    let intact = installed == triggers(wire, table, &columns).await?;
-    Ok(intact.then_some(columns).ok_or(Unwatched::NO_TRIGGERS))
+    if installed != triggers(wire, table, &columns).await? {
+        return Ok(Err(Unwatched::NO_TRIGGERS));
+    }
+    Ok(match fires_first(wire, table).await? {
+        true => Ok(columns),
+        false => Err(Unwatched::NotInstalled("another of its triggers is newer than Levee's")),
+    })
+}
+
+/// The newest trigger fires first. By RAISE(IGNORE), or under OR FAIL, one can keep the row's change
+/// and yet stop the triggers after it.
+async fn fires_first(wire: &mut SqliteConnection, table: &Table) -> Result<bool, Error> {
+    let query = "select min(rowid) filter (where name glob '_levee_*') \
+                     > coalesce(max(rowid) filter (where name not glob '_levee_*'), 0) \
+                 from sqlite_schema where type = 'trigger' and tbl_name = ? collate nocase";
+    Ok(sqlx::query_scalar(query).bind(&table.name).fetch_one(wire).await?)
 }
 
 pub async fn log_migrations(wire: &mut SqliteConnection) -> Result<Vec<Migration>, Error> {

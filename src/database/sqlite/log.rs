@@ -72,11 +72,13 @@ pub async fn changes_after(wire: &mut SqliteConnection, id: i64) -> Result<(Chan
 
     let mut relations = HashMap::new();
     for (relation, old, new) in rows {
-        let versions = old.iter().chain(&new).map(|it| logged_row(&String::from_utf8_lossy(it)));
-        let versions = versions.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty());
+        let read = |it: Vec<u8>| logged_row(&String::from_utf8_lossy(&it)).ok_or(());
+        let change = [old, new].map(|version| version.map(read).transpose());
         let known = relations.entry(relation).or_insert(Some(Vec::new()));
-        match (known.as_mut(), versions) {
-            (Some(rows), Some(versions)) => rows.extend(versions),
+        match (known.as_mut(), change) {
+            (Some(changes), [Ok(old), Ok(new)]) if old.is_some() || new.is_some() => {
+                changes.push([old, new]);
+            }
             _ => *known = None,
         }
     }

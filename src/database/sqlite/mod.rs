@@ -18,7 +18,8 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
 use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 
 use super::connection::{Connection, Fingerprint, ServerId};
-use super::{Changes, Error, Listed, Migration};
+use super::scan::Stored;
+use super::{Changes, Error, Listed, Migration, Scan};
 use crate::clock::{AtomicMoment, Moment};
 use crate::schema::{Definition, Key, Resource, Step, Table};
 
@@ -56,6 +57,13 @@ pub async fn connect(
         .pragma("cache_size", "-256")
         .disable_statement_logging();
     let mut wire = options.connect().await?;
+    // sqlx hands over a value's bytes as they are stored.
+    let is_utf8 =
+        sqlx::query_scalar("select length(cast('a' as blob)) = 1 from pragma_schema_version");
+    if !is_utf8.fetch_one(&mut wire).await? {
+        let reason = "its text is UTF-16, and Levee needs UTF-8, as `.dump` into a new file gives";
+        return Err(Error::Unreachable(reason.into()));
+    }
     let deadline = Arc::new(AtomicMoment::new(Moment::now() + query_timeout));
     let watched = Arc::clone(&deadline);
     let in_time = move || Moment::now() < watched.get();
@@ -121,6 +129,14 @@ impl Sqlite {
         self.within(self.query_timeout)
     }
 
+    /// One for the whole file: any change to the schema is a change to every table.
+    async fn fingerprint(&mut self) -> Result<Fingerprint, Error> {
+        let sql =
+            "select schema_version || journal_mode from pragma_schema_version, pragma_journal_mode";
+        let schema: String = sqlx::query_scalar(sql).fetch_one(self.timed()).await?;
+        Ok(format!("{} {schema}", self.file))
+    }
+
     /// An open file stays readable after another has been moved to its path.
     fn check_file(&self) -> Result<(), Error> {
         let same = identify(&self.path).is_ok_and(|file| file == self.file);
@@ -154,6 +170,17 @@ impl Connection for Sqlite {
     ) -> Result<Vec<Option<String>>, Error> {
         self.check_file()?;
         rows::load(self.timed(), resource, keys).await
+    }
+
+    async fn scan(&mut self, resource: &Resource, scan: &Scan) -> Result<Vec<Stored>, Error> {
+        self.check_file()?;
+        rows::scan(self.timed(), resource, scan).await
+    }
+
+    /// SQLite keeps no count, but it makes one from an index's pages without reading their rows.
+    async fn estimate_rows(&mut self, table: &Table) -> Result<Option<u64>, Error> {
+        let count = format!("select count(*) from {}", table.sql_name);
+        Ok(sqlx::query_scalar(AssertSqlSafe(count)).fetch_one(self.timed()).await.ok())
     }
 
     async fn begin_write(&mut self) -> Result<(), Error> {
@@ -191,27 +218,24 @@ impl Connection for Sqlite {
         Ok(changes)
     }
 
-    async fn fingerprints(&mut self, wanted: &[Definition]) -> Result<Vec<Fingerprint>, Error> {
+    async fn fingerprints(&mut self, wanted: &[&Definition]) -> Result<Vec<Fingerprint>, Error> {
         self.check_file()?;
-        let schema = catalog::fingerprint(self.timed()).await?;
+        let schema = self.fingerprint().await?;
         self.probes.repeat(&mut self.wire).await?;
         let fingerprint = |wanted| match self.probes.has_failed(wanted) {
             true => format!("{schema}, with keys of a new type"),
             false => schema.clone(),
         };
-        Ok(wanted.iter().map(fingerprint).collect())
+        Ok(wanted.iter().copied().map(fingerprint).collect())
     }
 
-    async fn inspect(
-        &mut self,
-        wanted: &Definition,
-    ) -> Result<(Option<Table>, Fingerprint), Error> {
+    async fn inspect(&mut self, wanted: &Definition) -> Result<Option<Table>, Error> {
         self.execute("begin").await?;
         let inspection = async {
-            let fingerprint = catalog::fingerprint(&mut self.wire).await?;
-            let mut table = catalog::inspect(&mut self.wire, wanted).await?;
+            let fingerprint = self.fingerprint().await?;
+            let mut table = catalog::inspect(self.within(LONG_LIMIT), wanted, fingerprint).await?;
             self.probes.fit_key_types(&mut self.wire, wanted, table.as_mut()).await?;
-            Ok((table, fingerprint))
+            Ok(table)
         };
         let inspection = inspection.await;
         self.execute("rollback").await?;

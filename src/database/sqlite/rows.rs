@@ -7,8 +7,9 @@ use serde_json::value::RawValue;
 use sqlx::sqlite::{SqliteArguments, SqliteConnection, SqliteRow};
 use sqlx::{Arguments as _, AssertSqlSafe, Row as _, TypeInfo as _, ValueRef as _};
 
-use crate::database::Error;
+use crate::database::scan::Stored;
 use crate::database::sql::{identifier, join};
+use crate::database::{Error, Scan};
 use crate::schema::{
     Assignment, Column, Key, Resource, Step, ValueKind, WriteError, parse_bytes, scalar_text,
     sqlite_number,
@@ -36,6 +37,21 @@ pub async fn load(
         }
     }
     Ok(found)
+}
+
+pub async fn scan(
+    wire: &mut SqliteConnection,
+    resource: &Resource,
+    scan: &Scan,
+) -> Result<Vec<Stored>, Error> {
+    let mut arguments = SqliteArguments::default();
+    let last = join(scan.after.iter().zip(&resource.key), ", ", |(part, column)| {
+        part.clone().bind(&mut arguments) + &column.key_suffix
+    });
+    let sql = scan.sql(resource, "", |it| &it.key_suffix, |key| format!("({key}) > ({last})"));
+    let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(wire).await?;
+    let parts = 0..resource.key.len();
+    rows.iter().flat_map(|row| parts.clone().map(|at| Stored::read(row, at))).collect()
 }
 
 pub async fn apply(
@@ -108,15 +124,19 @@ fn is_number(column: &Column, key_part: &str) -> bool {
     column.kind != ValueKind::Text && sqlite_number(key_part).is_some_and(|it| it == key_part)
 }
 
-enum Stored {
-    Null,
-    Integer(i64),
-    Real(f64),
-    Text(String),
-    Blob(Vec<u8>),
-}
-
 impl Stored {
+    fn read(row: &SqliteRow, at: usize) -> Result<Self, Error> {
+        let raw = row.try_get_raw(at)?;
+        Ok(match raw.type_info().name() {
+            _ if raw.is_null() => Self::Null,
+            "INTEGER" => Self::Integer(row.try_get_unchecked(at)?),
+            "REAL" => Self::Real(row.try_get_unchecked(at)?),
+            "BLOB" => Self::Blob(row.try_get_unchecked(at)?),
+            _ => String::from_utf8(row.try_get_unchecked(at)?)
+                .map_or_else(|error| Self::Garbled(error.into_bytes()), Self::Text),
+        })
+    }
+
     fn number(text: &str) -> Option<Self> {
         let real = || text.parse().ok().filter(|it: &f64| !it.is_nan()).map(Self::Real);
         text.parse().ok().map(Self::Integer).or_else(real)
@@ -129,15 +149,20 @@ impl Stored {
 
     /// Adds the value to a statement's arguments, and returns its placeholder.
     fn bind(self, arguments: &mut SqliteArguments) -> String {
+        let is_garbled = matches!(self, Self::Garbled(_));
         let added = match self {
             Self::Null => arguments.add(None::<i64>),
             Self::Integer(value) => arguments.add(value),
             Self::Real(value) => arguments.add(value),
             Self::Text(value) => arguments.add(value),
-            Self::Blob(value) => arguments.add(value),
+            Self::Blob(value) | Self::Garbled(value) => arguments.add(value),
         };
         added.expect("SQLite's own types always encode");
-        format!("?{}", arguments.len())
+        match is_garbled {
+            // The plus takes the cast's affinity away.
+            true => format!("+cast(?{} as text)", arguments.len()),
+            false => format!("?{}", arguments.len()),
+        }
     }
 }
 
@@ -165,18 +190,15 @@ fn stored_key(column: &Column, text: &str) -> Stored {
 fn render(resource: &Resource, row: &SqliteRow) -> Result<String, Error> {
     let mut json = String::with_capacity(512);
     for (at, column) in resource.columns.iter().enumerate() {
-        let raw = row.try_get_raw(at)?;
-        let value = match raw.type_info().name() {
-            _ if raw.is_null() => "null".to_owned(),
-            "INTEGER" => row.try_get_unchecked::<i64, _>(at)?.to_string(),
-            "REAL" => match row.try_get_unchecked(at)? {
-                // JSON has no infinity. This is SQLite's own way to write it.
-                f64::INFINITY => "9e999".to_owned(),
-                f64::NEG_INFINITY => "-9e999".to_owned(),
-                real => serde_json::json!(real).to_string(),
-            },
-            "BLOB" => format!("\"\\\\x{}\"", hex::encode(row.try_get_unchecked::<&[u8], _>(at)?)),
-            _ => quoted(&String::from_utf8_lossy(row.try_get_unchecked(at)?)),
+        let value = match Stored::read(row, at)? {
+            Stored::Null => "null".to_owned(),
+            Stored::Integer(integer) => integer.to_string(),
+            Stored::Real(real) if real.is_finite() => serde_json::json!(real).to_string(),
+            // JSON has no infinity. This is SQLite's own way to write it.
+            Stored::Real(real) => if real > 0.0 { "9e999" } else { "-9e999" }.to_owned(),
+            Stored::Text(text) => quoted(&text),
+            Stored::Garbled(bytes) => quoted(&String::from_utf8_lossy(&bytes)),
+            Stored::Blob(bytes) => format!("\"\\\\x{}\"", hex::encode(bytes)),
         };
         let opener = if at == 0 { '{' } else { ',' };
         _ = write!(json, "{opener}{}:{value}", quoted(&column.name));

@@ -101,7 +101,8 @@ on_postgres!(
 
         assert_eq!(db.execute(&format!("select pg_terminate_backend(pid) from {reader}")), ["t"]);
 
-        levee.cache_vouched(BYSTANDER);
-        levee.get(ANVIL).has("stock", 10).was_a_miss();
+        let distrusts = r#"levee_change_log_distrusts_total{resource="products"} 1"#;
+        wait_until("the entries are distrusted", || levee.get("/metrics").body.contains(distrusts));
+        levee.cache_vouched(ANVIL);
     }
 );

@@ -11,7 +11,7 @@ fn install_with_rows_to_churn(db: &Database) {
 
 /// Postgres: makes the next log row `id`, which ages those there are without the work of writing.
 fn skip_to(db: &Database, id: usize) {
-    db.execute(&format!("alter table levee.change_log alter id restart with {id}"));
+    db.execute(&format!("alter sequence levee.change_ids restart with {id}"));
 }
 
 /// Postgres: logs the rows 1 to 2,000.

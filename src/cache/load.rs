@@ -1,0 +1,195 @@
+//! Sending flights to the database in batches, and storing what they bring back.
+
+use std::sync::Arc;
+
+use super::flights::Flight;
+use super::rows::{NewRow, Term};
+use super::{CachedResource, Expiry, Shared, StoredRow};
+use crate::clock::Moment;
+use crate::database::{Error, Permit, Purpose};
+use crate::schema::{Key, Row};
+
+/// Who wants a row, which decides what it may displace.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Claim {
+    /// A client, now or lately: whatever is coldest.
+    Reader,
+    /// A warm-up: only what is not hot, and was loaded before it began.
+    WarmUp { since: Moment },
+    /// As a reader, and the row is pinned, for as long as pins have room.
+    Pin,
+}
+
+/// What became of a load's keys.
+#[derive(Default)]
+pub struct Landed {
+    pub stored: u64,
+    /// The JSON of all its rows.
+    pub bytes: usize,
+    /// A row was turned away for lack of room.
+    pub full: bool,
+}
+
+impl CachedResource {
+    /// Waits for a connection, and then loads every key that has come to wait meanwhile. So
+    /// queries carry one key when the database keeps up, and many when it does not.
+    pub(super) fn spawn_loader(self: &Arc<Self>) {
+        let this = Arc::clone(self);
+        self.shared.tasks.spawn(async move {
+            let purpose = Purpose::Read(this.number());
+            let permit = this.shared.source.admit(purpose).await;
+            let batch = {
+                let mut flights = this.flights.lock();
+                let batch = flights.send();
+                if flights.has_unsent() {
+                    this.spawn_loader();
+                }
+                batch
+            };
+            _ = this.load(purpose, permit, &batch, Claim::Reader, &mut Landed::default()).await;
+        });
+    }
+
+    /// Ends each flight of the batch, come what may.
+    pub(super) async fn load(
+        &self,
+        purpose: Purpose,
+        permit: Result<Permit, Error>,
+        batch: &[Arc<Flight>],
+        claim: Claim,
+        landed: &mut Landed,
+    ) -> Result<(), Error> {
+        let _on_panic = scopeguard::guard_on_unwind((), |()| self.fail(batch, &Error::Interrupted));
+        let source = &self.shared.source;
+        let keys: Vec<Key> = batch.iter().map(|flight| flight.key.clone()).collect();
+        match async { source.load(permit?, &self.resource, &keys).await }.await {
+            Ok(rows) => {
+                self.metrics.spared_by_batching.increment(batch.len() as u64 - 1);
+                for (flight, row) in batch.iter().zip(rows) {
+                    self.land(flight, row.as_ref(), claim, landed);
+                    flight.finish(Ok(row));
+                }
+                Ok(())
+            }
+            // One bad key must not fail the others, so halve the batch until it is alone.
+            Err(error) if error.is_data_error() && batch.len() > 1 => {
+                let mut outcome = Ok(());
+                for half in batch.chunks(batch.len().div_ceil(2)) {
+                    let permit = source.admit(purpose).await;
+                    outcome = outcome
+                        .and(Box::pin(self.load(purpose, permit, half, claim, landed)).await);
+                }
+                outcome
+            }
+            Err(error) => {
+                self.fail(batch, &error);
+                if error.is_data_error() { Ok(()) } else { Err(error) }
+            }
+        }
+    }
+
+    /// The times of a row that was loaded at a moment.
+    pub(super) fn term(&self, loaded_at: Moment, pinned: bool) -> Term {
+        let policy = &self.policy;
+        let due_at = policy.ttl.filter(|_| !pinned).map(|ttl| loaded_at + policy.jittered(ttl));
+        let last_served_at = match policy.expiry {
+            _ if pinned => None,
+            _ if !self.watched => Some(loaded_at + policy.max_staleness),
+            Expiry::Mutex => due_at,
+            Expiry::Logical => None,
+        };
+        Term {
+            loaded_at,
+            due_at: due_at.unwrap_or(Moment::END_OF_TIME),
+            dropped_at: last_served_at.map(|it| it + policy.stale_if_error),
+        }
+    }
+
+    fn fail(&self, batch: &[Arc<Flight>], error: &Error) {
+        for flight in batch {
+            self.flights.lock().land(flight);
+            flight.finish(Err(error.clone()));
+        }
+    }
+
+    /// Stores a flight's answer, if its ticket still holds.
+    fn land(&self, flight: &Arc<Flight>, row: Option<&Row>, claim: Claim, landed: &mut Landed) {
+        let (rows, key, sent_at) = (&self.shared.rows, &flight.key, flight.sent_at());
+        landed.bytes += row.map_or(0, |row| row.json.len());
+        let mut flights = self.flights.lock();
+        let holds = flights.land(flight) && !self.freshness.is_void(sent_at);
+        if self.is_superseded() {
+            return;
+        }
+        let stored = match row.filter(|row| !rows.is_too_large(row)) {
+            Some(row) if holds => self.store(key, Some((row, sent_at)), claim),
+            Some(_) if claim != Claim::Reader && self.was_overtaken(flight, claim) => Ok(()),
+            // The row changed on its way, and no reader is there to ask for it again.
+            Some(_) if claim != Claim::Reader => {
+                self.store(key, None, claim).inspect(|()| self.refresh(key))
+            }
+            None if holds => return self.vacate(key, row.is_none().then_some(sent_at)),
+            _ => return,
+        };
+        drop(flights);
+        landed.stored += u64::from(stored.is_ok());
+        landed.full |= stored.is_err();
+        if !matches!(claim, Claim::WarmUp { .. }) {
+            rows.evict();
+        }
+    }
+
+    /// Whether a later flight has done what this one was for.
+    fn was_overtaken(&self, flight: &Flight, claim: Claim) -> bool {
+        let serves = |row: StoredRow| {
+            row.loaded_at() >= flight.sent_at() && (row.is_pinned() || claim != Claim::Pin)
+        };
+        self.shared.rows.peek(self.number, &flight.key, serves).unwrap_or(false)
+    }
+
+    /// Stores a row that was loaded at a moment, or else a placeholder. A pin outlives either.
+    fn store(&self, key: &Key, loaded: Option<(&Row, Moment)>, claim: Claim) -> Result<(), NoRoom> {
+        let Shared { rows, nulls, .. } = &*self.shared;
+        let new = |pinned| match loaded {
+            Some((row, at)) => NewRow::new(self.number, key, row, self.term(at, pinned)),
+            None => NewRow::placeholder(self.number, key, 0),
+        };
+        let old = rows.peek(self.number, key, |old| (old.is_pinned(), old.footprint()));
+        let (was_pinned, old_bytes) = old.unwrap_or_default();
+        let mut pinned = was_pinned || claim == Claim::Pin;
+        let mut entry = new(pinned);
+        let growth = entry.footprint().saturating_sub(old_bytes);
+        if pinned && !rows.may_pin(if was_pinned { growth } else { entry.footprint() }) {
+            if !was_pinned {
+                return Err(NoRoom);
+            }
+            (pinned, entry) = (false, new(false));
+        }
+        if let Claim::WarmUp { since } = claim
+            && growth > 0
+            && !rows.make_room(growth, since)
+            && !pinned
+        {
+            return Err(NoRoom);
+        }
+        nulls.remove(self.number, key);
+        rows.store(entry, pinned);
+        Ok(())
+    }
+
+    /// Takes away the entry of a row that is too large to keep, or was found absent at a moment.
+    /// A pin stays, for when the row comes back.
+    fn vacate(&self, key: &Key, absent_at: Option<Moment>) {
+        let Shared { rows, nulls, .. } = &*self.shared;
+        match rows.peek(self.number, key, |old| old.is_pinned()) {
+            Some(true) => rows.store(NewRow::placeholder(self.number, key, 0), true),
+            Some(false) => rows.remove(self.number, key),
+            None => {}
+        }
+        if let Some(at) = absent_at.filter(|_| !self.policy.null_ttl.is_zero()) {
+            nulls.insert(self.number, key, at, self.policy.jittered(self.policy.null_ttl));
+        }
+    }
+}
+
+struct NoRoom;

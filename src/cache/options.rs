@@ -1,0 +1,82 @@
+//! What the configuration can say of the cache.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::Schedule;
+use crate::schema::Definition;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// For rows, Bloom filters and absent keys together.
+    pub memory_bytes: usize,
+    /// Where the cached keys are kept across restarts.
+    pub directory: PathBuf,
+    /// A resource's place here is its number.
+    pub resources: Vec<(Definition, Policy)>,
+}
+
+impl Options {
+    pub fn definitions(&self) -> Vec<Definition> {
+        self.resources.iter().map(|(it, _)| it.clone()).collect()
+    }
+
+    /// How often the catalog must be looked at for the change log to keep vouching, with room
+    /// for a few slow polls.
+    pub fn survey_interval(&self) -> Duration {
+        (self.least_staleness() / 4).min(Duration::from_millis(250))
+    }
+
+    /// The tightest `max_staleness` of any resource.
+    pub fn least_staleness(&self) -> Duration {
+        let bounds = self.resources.iter().map(|(_, policy)| policy.max_staleness);
+        bounds.min().unwrap_or(Duration::MAX)
+    }
+}
+
+/// How one resource is cached.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub enabled: bool,
+    pub ttl: Option<Duration>,
+    pub ttl_jitter: f64,
+    pub expiry: Expiry,
+    pub on_change: OnChange,
+    pub null_ttl: Duration,
+    /// The Bloom filter's rate of false positives, if there is to be one.
+    pub bloom: Option<f64>,
+    pub consistency: Consistency,
+    pub max_staleness: Duration,
+    pub stale_if_error: Duration,
+    pub refresh: Option<Schedule>,
+}
+
+impl Policy {
+    /// What was loaded together does not expire together.
+    pub(super) fn jittered(&self, ttl: Duration) -> Duration {
+        ttl.mul_f64(1.0 + self.ttl_jitter * rand::random::<f64>())
+    }
+}
+
+/// What the reader of an entry that is past its `ttl` gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expiry {
+    /// The entry, while one refresh runs.
+    Logical,
+    /// The result of one load, for which all its readers wait.
+    Mutex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnChange {
+    Drop,
+    Reload,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Consistency {
+    /// No more outdated than `max_staleness`.
+    Bounded,
+    /// With every change that was committed before the read arrived.
+    Strong,
+}

@@ -1,0 +1,166 @@
+//! One resource's cache, and the invalidation that races with its loads.
+//!
+//! Storing an answer and invalidating one both happen under the lock on the flights. So an answer
+//! that was loaded before a change is either stored first, and then removed, or has lost its ticket.
+
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::background::Stride;
+use super::filter::Filter;
+use super::flights::Flights;
+use super::freshness::Freshness;
+use super::metrics::ResourceMetrics;
+use super::refresh::Refreshes;
+use super::reload::Scope;
+use super::rows::NewRow;
+use super::{OnChange, Policy, Shared};
+use crate::clock::Moment;
+use crate::database::Touched;
+use crate::schema::{Key, Resource};
+
+/// It lasts for as long as its table keeps its shape.
+pub struct CachedResource {
+    pub(super) shared: Arc<Shared>,
+    pub(super) number: u16,
+    pub(super) resource: Arc<Resource>,
+    pub(super) policy: Policy,
+    pub(super) watched: bool,
+    pub(super) freshness: Freshness,
+    // On cache lines of their own, since misses write them and hits read their neighbours.
+    pub(super) flights: CachePadded<Mutex<Flights>>,
+    pub(super) filter: CachePadded<Filter>,
+    pub(super) refreshes: CachePadded<Refreshes>,
+    pub(super) stride: Stride,
+    pub(super) metrics: ResourceMetrics,
+    /// Cancelled once the first build of the filter has ended, in whichever way.
+    pub(super) filter_tried: CancellationToken,
+    /// Ends the resource's background work.
+    pub(super) retired: CancellationToken,
+}
+
+impl CachedResource {
+    /// Makes it, and starts its background work.
+    pub(super) fn start(
+        shared: &Arc<Shared>,
+        number: u16,
+        resource: Arc<Resource>,
+        policy: Policy,
+    ) -> Arc<Self> {
+        let this = Arc::new(Self {
+            shared: Arc::clone(shared),
+            number,
+            watched: resource.watched().is_ok(),
+            freshness: Freshness::new(policy.max_staleness),
+            flights: Default::default(),
+            filter: Filter::new().into(),
+            refreshes: Default::default(),
+            stride: Stride::default(),
+            metrics: ResourceMetrics::new(&resource.name),
+            filter_tried: CancellationToken::new(),
+            retired: shared.stopping.child_token(),
+            resource,
+            policy,
+        });
+        let (refresher, builder) = (Arc::clone(&this), Arc::clone(&this));
+        shared.background.spawn(async move { refresher.keep_refreshing().await });
+        // Without the log, or without one spelling for each key, a filter could deny a real row.
+        let may_filter = this.watched && this.resource.has_canonical_keys();
+        match this.policy.bloom.filter(|_| may_filter && this.is_cached()) {
+            Some(rate) => {
+                _ = shared.background.spawn(async move { builder.keep_filter(rate).await })
+            }
+            None => this.filter_tried.cancel(),
+        }
+        this
+    }
+
+    pub fn resource(&self) -> &Arc<Resource> {
+        &self.resource
+    }
+
+    pub fn number(&self) -> usize {
+        self.number.into()
+    }
+
+    /// Whether it can have entries at all.
+    pub fn is_cached(&self) -> bool {
+        self.policy.enabled && !self.resource.key.is_empty()
+    }
+
+    /// The manual flush, of some keys or of everything. Only what must stay cached is reloaded.
+    pub fn forget(&self, keys: Option<Vec<Key>>) {
+        self.invalidate(&match keys {
+            Some(keys) if self.resource.has_canonical_keys() => Touched::Keys { keys, deletes: 0 },
+            _ => Touched::Unplaced,
+        });
+    }
+
+    pub(super) fn vouch(&self, as_of: Moment) {
+        if self.watched {
+            self.freshness.vouch(as_of);
+        }
+    }
+
+    pub(super) fn invalidate(&self, touched: &Touched) {
+        let mut flights = self.flights.lock();
+        let now = Moment::now();
+        let reload = match touched {
+            _ if self.is_superseded() => return,
+            Touched::Keys { keys, deletes } => {
+                self.filter.add(keys, *deletes);
+                for key in keys {
+                    flights.void(key);
+                    self.outdate(key);
+                }
+                return;
+            }
+            Touched::Unplaced if self.policy.on_change == OnChange::Drop => Scope::Pinned,
+            _ => Scope::Hot,
+        };
+        flights.void_all();
+        if *touched == Touched::Doubt {
+            self.freshness.distrust(now, self.policy.stale_if_error);
+            self.metrics.distrusts.increment(1);
+        } else {
+            self.freshness.flush(now);
+            self.metrics.flushes.increment(1);
+        }
+        self.filter.discard(now);
+        self.ask_for_reload(reload, now);
+    }
+
+    /// Voids all that was loaded up to a moment, and leaves later answers be.
+    pub(super) fn flush_older(&self, up_to: Moment) {
+        let _flights = self.flights.lock();
+        self.freshness.flush(up_to);
+        self.filter.discard(up_to);
+    }
+
+    /// Voids all that this has loaded or ever will, so that a successor can take its number.
+    pub(super) fn retire(&self) {
+        self.retired.cancel();
+        self.flush_older(Moment::END_OF_TIME);
+    }
+
+    /// Once this holds, the entries are its successor's. Ask under the lock on the flights.
+    pub(super) fn is_superseded(&self) -> bool {
+        self.freshness.is_void(Moment::END_OF_TIME)
+    }
+
+    fn outdate(&self, key: &Key) {
+        let Shared { rows, nulls, .. } = &*self.shared;
+        nulls.remove(self.number, key);
+        match rows.peek(self.number, key, |row| row.is_pinned()) {
+            Some(pinned) if pinned || self.policy.on_change == OnChange::Reload => {
+                rows.store(NewRow::placeholder(self.number, key, 0), pinned);
+                self.refresh(key);
+            }
+            Some(_) => rows.remove(self.number, key),
+            None => {}
+        }
+    }
+}

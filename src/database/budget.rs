@@ -1,0 +1,141 @@
+//! The database's budget: who may use a connection, and who is refused instead of kept waiting.
+//!
+//! To get a [`Permit`], work passes the breaker, the gate of its own kind, the gate of all
+//! connections, and the rate limit. No kind has every connection, so neither a locked table nor a
+//! queue of writers nor a warm-up can starve the rest.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::breaker::Breaker;
+use super::gate::Gate;
+use super::{Error, Location, Options};
+use crate::clock::Moment;
+use crate::pace::{Pace, Rate};
+use crate::telemetry::{Counter, Metric};
+
+/// A write locks its row, changes it and reads it back.
+const QUERIES_PER_WRITE: u32 = 3;
+
+const BUSY: Metric = Metric("levee_pool_busy_connections", "Connections at work.");
+const SIZE: Metric = Metric("levee_pool_max_connections", "The most connections that can work.");
+const QUEUE: Metric = Metric("levee_pool_queue_length", "Queries waiting for a connection.");
+const REFUSALS: Metric = Metric("levee_pool_refusals_total", "Queries that were not sent.");
+
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// A load that clients wait for, of the resource with this number.
+    Read(usize),
+    Write,
+    /// A load or a scan that no client waits for.
+    Background,
+}
+
+/// The right to use one connection, for one query or one write.
+pub struct Permit {
+    _connections: OwnedSemaphorePermit,
+    _kind: Option<OwnedSemaphorePermit>,
+}
+
+pub struct Budget {
+    pub breaker: Breaker,
+    connections: Gate,
+    readers: Vec<Gate>,
+    writers: Gate,
+    background: Gate,
+    pace: Option<Pace>,
+    longest_wait: Duration,
+    waiting: AtomicU32,
+    refused_by_queue: Counter,
+    refused_by_breaker: Counter,
+}
+
+impl Budget {
+    pub fn new(options: &Options, resources: usize) -> Self {
+        let mut size = options.max_connections - 1;
+        let is_sqlite = matches!(options.location, Location::Sqlite(_));
+        if is_sqlite {
+            // Each is a thread of this process, with its own memory, so more would gain nothing.
+            size = size.min(std::thread::available_parallelism().map_or(1, usize::from).max(4));
+        }
+        let quarter = (size / 4).max(1);
+        let most = (size - quarter).max(1);
+        // A burst of ten milliseconds' worth makes up for the coarseness of timers.
+        let rate =
+            |per_second: f64| Rate { per_second, burst: ((per_second / 100.0) as u32).max(1) };
+        Self {
+            breaker: Breaker::new(options.query_timeout),
+            connections: Gate::new(size),
+            readers: (0..resources).map(|_| Gate::new(most)).collect(),
+            // SQLite has one write lock, and waits for it by sleeping.
+            writers: Gate::new(if is_sqlite { 1 } else { most }),
+            background: Gate::new(quarter),
+            pace: options.max_queries_per_second.map(rate).map(Pace::new),
+            longest_wait: options.query_timeout,
+            waiting: AtomicU32::new(0),
+            refused_by_queue: REFUSALS.counter(&[("reason", "overloaded")]),
+            refused_by_breaker: REFUSALS.counter(&[("reason", "breaker")]),
+        }
+    }
+
+    pub fn check_breaker(&self) -> Result<(), Error> {
+        if self.breaker.is_closed() {
+            return Ok(());
+        }
+        self.refused_by_breaker.increment(1);
+        Err(Error::BreakerOpen)
+    }
+
+    pub async fn admit(&self, purpose: Purpose) -> Result<Permit, Error> {
+        self.check_breaker()?;
+        self.waiting.fetch_add(1, Relaxed);
+        let _leave = scopeguard::guard((), |()| _ = self.waiting.fetch_sub(1, Relaxed));
+        tokio::select! {
+            biased;
+            permit = self.queue(purpose) => permit.inspect_err(|_| self.refused_by_queue.increment(1)),
+            () = self.breaker.until(false) => {
+                self.refused_by_breaker.increment(1);
+                Err(Error::BreakerOpen)
+            }
+        }
+    }
+
+    /// One connection for Levee's own probe, past the breaker and the rate limit.
+    pub async fn take_one(&self) -> Permit {
+        Permit { _connections: self.connections.insist(1).await, _kind: None }
+    }
+
+    /// Waits until no connection is at work, and lets none start while the result is held.
+    pub async fn take_all(&self) -> Permit {
+        Permit { _connections: self.connections.insist(self.connections.size()).await, _kind: None }
+    }
+
+    pub fn report(&self) {
+        BUSY.set(&[], self.connections.inside() as f64);
+        SIZE.set(&[], self.connections.size() as f64);
+        QUEUE.set(&[], self.waiting.load(Relaxed));
+        self.breaker.report();
+    }
+
+    async fn queue(&self, purpose: Purpose) -> Result<Permit, Error> {
+        let deadline = Moment::now() + self.longest_wait;
+        let (gate, queries) = match purpose {
+            Purpose::Read(resource) => (&self.readers[resource], 1),
+            Purpose::Write => (&self.writers, QUERIES_PER_WRITE),
+            Purpose::Background => (&self.background, 1),
+        };
+        let kind = gate.enter(deadline).await?;
+        let connections = self.connections.enter(deadline).await?;
+        // Last, or turns that were taken during a stall would all be used at its end.
+        if let Some(pace) = &self.pace {
+            let now = Moment::now();
+            let wait = pace.take(queries, now, deadline - now).or(Err(Error::Overloaded))?;
+            if !wait.is_zero() {
+                tokio::time::sleep(wait).await;
+            }
+        }
+        Ok(Permit { _connections: connections, _kind: Some(kind) })
+    }
+}

@@ -1,0 +1,114 @@
+//! Reading a resource's keys, a page at a time.
+//!
+//! Each page is a query of its own that starts after the last key of the one before, so a scan
+//! holds neither a connection nor a snapshot, and meets every row that is there throughout.
+
+use std::borrow::Cow;
+
+use super::sql::{identifier, join};
+use crate::schema::{Column, Key, Resource, Selection, Sort, sqlite_number};
+
+const KEYS_PER_PAGE: u64 = 5000;
+
+/// A value as SQLite stores it. Postgres's all come as text.
+#[derive(Clone, Debug)]
+pub enum Stored {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Text(String),
+    /// Text that is not UTF-8, and so is no part of any key that a client can name.
+    Garbled(Vec<u8>),
+    Blob(Vec<u8>),
+}
+
+impl Stored {
+    /// As a path spells it.
+    pub fn spelling(&self) -> Option<Cow<'_, str>> {
+        Some(match self {
+            Self::Null | Self::Garbled(_) => return None,
+            Self::Integer(integer) => integer.to_string().into(),
+            Self::Real(real) if real.is_infinite() => format!("{}e999", 9.0 * real.signum()).into(),
+            Self::Real(real) => sqlite_number(&real.to_string())?.into(),
+            Self::Text(text) => text.into(),
+            Self::Blob(bytes) => format!("\\x{}", hex::encode(bytes)).into(),
+        })
+    }
+}
+
+/// A scan, at the page that comes next.
+pub struct Scan {
+    order: Vec<Sort>,
+    /// How many more rows are wanted.
+    left: u64,
+    /// The last key of the page before, exactly as it is stored. Empty at first.
+    pub(super) after: Vec<Stored>,
+}
+
+impl Scan {
+    pub fn new(selection: &Selection) -> Self {
+        let left = selection.limit.unwrap_or(u64::MAX);
+        Self { order: selection.order.clone(), left, after: Vec::new() }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.left == 0
+    }
+
+    /// The page's query. `output` is what follows each key column where it is selected, `collation`
+    /// what follows it where it is sorted, and `after` a condition that leaves out earlier pages.
+    pub(super) fn sql(
+        &self,
+        resource: &Resource,
+        output: &str,
+        collation: impl Fn(&Column) -> &str,
+        after: impl FnOnce(&str) -> String,
+    ) -> String {
+        let name = |name: &str| format!("t.{}", identifier(name));
+        let key =
+            |separator, suffix: &str| join(&resource.key, separator, |it| name(&it.name) + suffix);
+        let sort = |it: &Sort| {
+            format!(
+                "{} {} nulls last, ",
+                name(&it.column),
+                if it.descending { "desc" } else { "asc" }
+            )
+        };
+        format!(
+            "select {} from {} t where {} and {} order by {}{} limit {}",
+            key(", ", output),
+            resource.table.sql_name,
+            key(" and ", " is not null"),
+            if self.after.is_empty() { "true".to_owned() } else { after(&key(", ", "")) },
+            join(&self.order, "", sort),
+            join(&resource.key, ", ", |it| name(&it.name) + collation(it)),
+            self.page_len(),
+        )
+    }
+
+    /// Moves past a page, given as the values of its keys in a row, and returns those of its keys
+    /// that a client could ask for.
+    pub(super) fn advance(&mut self, resource: &Resource, values: &[Stored]) -> Vec<Key> {
+        let rows = values.chunks(resource.key.len());
+        let len = rows.len() as u64;
+        self.left = if len < self.page_len() { 0 } else { self.left - len };
+        self.after = rows.clone().next_back().unwrap_or_default().to_vec();
+        let key = |row: &[Stored]| {
+            resource.parse_key(row.iter().map_while(Stored::spelling).map(Spelling))
+        };
+        rows.flat_map(key).collect()
+    }
+
+    /// Only the key's order can be taken up again where a page ended.
+    fn page_len(&self) -> u64 {
+        if self.order.is_empty() { self.left.min(KEYS_PER_PAGE) } else { self.left }
+    }
+}
+
+struct Spelling<'a>(Cow<'a, str>);
+
+impl AsRef<[u8]> for Spelling<'_> {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}

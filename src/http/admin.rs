@@ -1,0 +1,138 @@
+//! /admin: warm-up, its jobs, and the manual flush.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::response::IntoResponse;
+use bytes::Bytes;
+use http::header::LOCATION;
+use http::{StatusCode, Uri};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Service;
+use super::problem::Problem;
+use crate::cache::{Job, Progress, Wanted, WarmUp};
+use crate::schema::{Key, KeyError, Resource, Selection, scalar_text, without_byte_order_mark};
+
+pub const JOBS: &str = "/admin/jobs/";
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields, expecting = "an object, such as {\"resource\": \"products\"}")]
+pub struct WarmRequest {
+    pub resource: String,
+    /// Each a string or a number, or an array of them if the key has several columns.
+    pub keys: Option<Vec<Box<RawValue>>>,
+    pub order: Option<String>,
+    pub limit: Option<u64>,
+    pub pin: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object, such as {\"resource\": \"products\"}")]
+struct InvalidateRequest {
+    resource: String,
+    keys: Option<Vec<Box<RawValue>>>,
+}
+
+pub async fn warm(
+    State(service): State<Arc<Service>>,
+    body: Bytes,
+) -> Result<impl IntoResponse, Problem> {
+    let request: WarmRequest = parse(&body)?;
+    let served = service.served(request.resource.as_bytes())?;
+    let resource = served.resource();
+    resource.key.first().ok_or(KeyError::Keyless)?;
+    if !served.is_cached() {
+        let message = "the resource has `enabled = false`, so it has no cache to warm";
+        return Err(Problem::new(StatusCode::CONFLICT, "cache_disabled", message));
+    }
+    let selection = Selection::new(request.order.as_deref(), request.limit).map_err(malformed)?;
+    selection.fits(&resource.table).map_err(malformed)?;
+    let rows = match request.keys {
+        None => Wanted::Selection(selection),
+        Some(keys) if selection == Selection::default() => {
+            Wanted::Keys(parse_keys(resource, &keys)?)
+        }
+        Some(_) => return Err(malformed("give either `keys`, or `order` and `limit`")),
+    };
+    let job = service.cache.warm(WarmUp {
+        resource: served.number(),
+        rows,
+        pin: request.pin,
+        repair: false,
+    });
+    let job =
+        job.map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too_many_jobs", error))?;
+    let progress = job.progress();
+    Ok((StatusCode::ACCEPTED, [(LOCATION, format!("{JOBS}{}", progress.id))], Json(progress)))
+}
+
+pub async fn invalidate(
+    State(service): State<Arc<Service>>,
+    body: Bytes,
+) -> Result<StatusCode, Problem> {
+    let request: InvalidateRequest = parse(&body)?;
+    let served = service.served(request.resource.as_bytes())?;
+    served.forget(request.keys.map(|keys| parse_keys(served.resource(), &keys)).transpose()?);
+    Ok(StatusCode::NO_CONTENT)
+}
+
+pub async fn list_jobs(State(service): State<Arc<Service>>) -> Json<Vec<Progress>> {
+    Json(service.cache.jobs().list())
+}
+
+pub async fn show_job(
+    State(service): State<Arc<Service>>,
+    uri: Uri,
+) -> Result<Json<Progress>, Problem> {
+    Ok(Json(job_at(&service, &uri)?.progress()))
+}
+
+pub async fn cancel_job(
+    State(service): State<Arc<Service>>,
+    uri: Uri,
+) -> Result<Json<Progress>, Problem> {
+    let job = job_at(&service, &uri)?;
+    job.cancel();
+    Ok(Json(job.progress()))
+}
+
+fn job_at(service: &Service, uri: &Uri) -> Result<Arc<Job>, Problem> {
+    let id = uri.path().strip_prefix(JOBS).and_then(|id| id.parse().ok());
+    id.and_then(|id| service.cache.jobs().get(id)).ok_or_else(|| {
+        Problem::new(StatusCode::NOT_FOUND, "unknown_job", "there is no such job")
+            .hint("GET /admin/jobs lists the latest; a restart forgets them")
+    })
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    let mut json = serde_json::Deserializer::from_slice(without_byte_order_mark(body));
+    let request = serde_path_to_error::deserialize(&mut json).map_err(malformed)?;
+    json.end().map(|()| request).map_err(malformed)
+}
+
+/// In the order given, without repeats.
+fn parse_keys(resource: &Resource, keys: &[Box<RawValue>]) -> Result<Vec<Key>, Problem> {
+    let (mut parsed, mut seen) = (Vec::new(), HashSet::new());
+    for (at, key) in keys.iter().enumerate() {
+        let parts: Vec<&RawValue> =
+            serde_json::from_str(key.get()).unwrap_or_else(|_| vec![&**key]);
+        let parts: Option<Vec<String>> = parts.into_iter().map(scalar_text).collect();
+        let parts = parts.ok_or_else(|| {
+            malformed(format!("keys[{at}]: expected a string, a number, or an array of them"))
+        })?;
+        let key = resource
+            .parse_key(parts)
+            .map_err(|error| Problem::from(error).details(format!("keys[{at}]")))?;
+        parsed.extend(seen.insert(key.clone()).then_some(key));
+    }
+    Ok(parsed)
+}
+
+fn malformed(cause: impl ToString) -> Problem {
+    Problem::new(StatusCode::BAD_REQUEST, "malformed_body", cause)
+}
