@@ -2,8 +2,10 @@
 //!
 //! They have a quarter of the connections, and wait for their turn rather than be refused.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::CachedResource;
 use super::load::{Claim, Landed};
@@ -44,10 +46,36 @@ impl Stride {
 }
 
 impl CachedResource {
-    /// Loads as many of the keys as suit one query, as flights, and takes them off the front.
-    pub(super) async fn load_some(&self, keys: &mut &[Key], claim: Claim) -> Result<Landed, Error> {
+    /// Loads keys in order, as flights, and returns those that it did not get to. It stops when
+    /// there is no more room, or when `goes_on` says so, which is told of each query's keys.
+    pub(super) async fn load_all<'a>(
+        &self,
+        keys: &'a [Key],
+        claim: Claim,
+        goes_on: impl Fn(usize, &Landed) -> bool,
+    ) -> Result<&'a [Key], Error> {
+        let (left, stopped) = (Mutex::new(keys), AtomicBool::new(false));
+        let next_batch = || {
+            let mut left = left.lock();
+            let len = if stopped.load(Relaxed) { 0 } else { left.len().min(self.stride.get()) };
+            left.split_off(..len).filter(|batch| !batch.is_empty())
+        };
+        let lane = || async {
+            while let Some(batch) = next_batch() {
+                let landed = self.load_batch(batch, claim).await;
+                let more = landed.as_ref().is_ok_and(|it| goes_on(batch.len(), it) && !it.full);
+                stopped.fetch_or(!more, Relaxed);
+                landed?;
+            }
+            Ok(())
+        };
+        // Two, so that the database works on one batch while the other is being stored.
+        let (one, other) = tokio::join!(lane(), lane());
+        one.and(other).map(|()| left.into_inner())
+    }
+
+    async fn load_batch(&self, batch: &[Key], claim: Claim) -> Result<Landed, Error> {
         let permit = self.background_permit().await?;
-        let batch = keys.split_off(..keys.len().min(self.stride.get())).unwrap_or_default();
         let (sent_at, batch) = {
             let mut flights = self.flights.lock();
             let now = Moment::now();

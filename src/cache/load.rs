@@ -149,7 +149,7 @@ impl CachedResource {
 
     /// Stores a row that was loaded at a moment, or else a placeholder. A pin outlives either.
     fn store(&self, key: &Key, loaded: Option<(&Row, Moment)>, claim: Claim) -> Result<(), NoRoom> {
-        let Shared { rows, nulls, .. } = &*self.shared;
+        let rows = &self.shared.rows;
         let new = |pinned| match loaded {
             Some((row, at)) => NewRow::new(self.number, key, row, self.term(at, pinned)),
             None => NewRow::placeholder(self.number, key, 0),
@@ -172,7 +172,6 @@ impl CachedResource {
         {
             return Err(NoRoom);
         }
-        nulls.remove(self.number, key);
         rows.store(entry, pinned);
         Ok(())
     }

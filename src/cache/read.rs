@@ -41,6 +41,9 @@ impl CachedResource {
         }
         let (arrival, consistency) = (Moment::now(), asked.max(self.policy.consistency));
         if consistency == Consistency::Strong {
+            if let Err(refusal) = self.shared.source.check_breaker() {
+                return Read { status: Status::Miss, row: Err(refusal) };
+            }
             self.catch_up(&key, arrival).await;
         }
         let standard = self.freshness.standard(arrival, consistency);

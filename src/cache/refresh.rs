@@ -45,17 +45,10 @@ impl CachedResource {
                 _ = tokio::time::timeout(GATHERING_TIME, grown.notified()).await;
             }
             let gathered = std::mem::take(&mut *waiting.lock());
-            let mut some_are_left = gathered.len() >= MAX_WAITING;
+            let overflowed = gathered.len() >= MAX_WAITING;
             let keys: Vec<Key> =
                 gathered.into_iter().filter(|key| self.needs_refresh(key)).collect();
-            let mut keys = &keys[..];
-            while !keys.is_empty() {
-                if self.load_some(&mut keys, Claim::Reader).await.is_err() {
-                    some_are_left = true;
-                    break;
-                }
-            }
-            if some_are_left {
+            if self.load_all(&keys, Claim::Reader, |_, _| true).await.is_err() || overflowed {
                 self.ask_for_reload(Scope::Placeholders, Moment::LONG_AGO);
             }
         }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::background::LONGEST_STRIDE;
-use super::load::Claim;
+use super::load::{Claim, Landed};
 use super::{Cache, CachedResource, StoredRow};
 use crate::clock::Moment;
 use crate::database::Error;
@@ -100,15 +100,11 @@ impl CachedResource {
             }
             is_valid
         });
-        let mut keys = &keys[..];
-        while !keys.is_empty() {
-            let landed = self.load_some(&mut keys, Claim::WarmUp { since }).await?;
+        let count = |_, landed: &Landed| {
             self.metrics.reloaded_rows.increment(landed.stored);
-            if landed.full {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+            true
+        };
+        Ok(self.load_all(&keys, Claim::WarmUp { since }, count).await?.is_empty())
     }
 }
 
@@ -141,7 +137,7 @@ impl Cache {
                 for (number, key) in picked {
                     let keys = gathered.entry(number).or_default();
                     keys.push(key);
-                    if keys.len() >= LONGEST_STRIDE {
+                    if keys.len() >= 4 * LONGEST_STRIDE {
                         self.reload_batch(number, std::mem::take(keys), &mut open, since).await;
                     }
                 }

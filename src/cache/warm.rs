@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::jobs::{Job, JobState, TooManyJobs};
-use super::load::Claim;
+use super::load::{Claim, Landed};
 use super::reload::{Reload, Scope};
 use super::rows::NewRow;
 use super::{Cache, CachedResource, StoredRow};
@@ -105,11 +105,13 @@ impl Pass<'_> {
         if self.unpins {
             keys.iter().for_each(|key| self.served.unpin(key));
         }
-        while !keys.is_empty() && !self.full && self.job.is_running() {
-            let before = keys.len();
-            let landed = self.served.load_some(&mut keys, self.claim).await?;
-            self.job.count(landed.stored, (before - keys.len()) as u64 - landed.stored);
-            self.full = landed.full;
+        if !self.full && self.job.is_running() {
+            let count = |asked: usize, landed: &Landed| {
+                self.job.count(landed.stored, asked as u64 - landed.stored);
+                self.job.is_running()
+            };
+            keys = self.served.load_all(keys, self.claim, count).await?;
+            self.full = !keys.is_empty();
         }
         self.job.count(0, keys.len() as u64);
         Ok(())

@@ -55,32 +55,29 @@ impl Scan {
         self.left == 0
     }
 
-    /// The page's query. `output` is what follows each key column where it is selected, `collation`
-    /// what follows it where it is sorted, and `after` a condition that leaves out earlier pages.
+    /// The page's query. Given the key's columns as a list, `select` is what to select, and `after`
+    /// a condition that leaves out earlier pages. `collation` follows a column where it is sorted.
     pub(super) fn sql(
         &self,
         resource: &Resource,
-        output: &str,
+        select: impl FnOnce(&[String]) -> String,
+        after: impl FnOnce(&[String]) -> String,
         collation: impl Fn(&Column) -> &str,
-        after: impl FnOnce(&str) -> String,
     ) -> String {
         let name = |name: &str| format!("t.{}", identifier(name));
-        let key =
-            |separator, suffix: &str| join(&resource.key, separator, |it| name(&it.name) + suffix);
-        let sort = |it: &Sort| {
-            format!(
-                "{} {} nulls last, ",
-                name(&it.column),
-                if it.descending { "desc" } else { "asc" }
-            )
-        };
+        let key: Vec<String> = resource.key.iter().map(|column| name(&column.name)).collect();
+        let direction = |sort: &Sort| if sort.descending { "desc" } else { "asc" };
         format!(
             "select {} from {} t where {} and {} order by {}{} limit {}",
-            key(", ", output),
+            select(&key),
             resource.table.sql_name,
-            key(" and ", " is not null"),
-            if self.after.is_empty() { "true".to_owned() } else { after(&key(", ", "")) },
-            join(&self.order, "", sort),
+            join(&key, " and ", |column| format!("{column} is not null")),
+            if self.after.is_empty() { "true".to_owned() } else { after(&key) },
+            join(&self.order, "", |it| format!(
+                "{} {} nulls last, ",
+                name(&it.column),
+                direction(it)
+            )),
             join(&resource.key, ", ", |it| name(&it.name) + collation(it)),
             self.page_len(),
         )

@@ -6,13 +6,20 @@ use smallvec::SmallVec;
 pub const MAX_KEY_BYTES: usize = 8 * 1024;
 
 /// The canonical text of each key column. No part holds a NUL, so a NUL ends each.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Key(SmallVec<[u8; 48]>);
+
+/// The derived one would copy byte by byte.
+impl Clone for Key {
+    fn clone(&self) -> Self {
+        Self::from_bytes(&self.0)
+    }
+}
 
 impl Key {
     /// The inverse of [`Key::as_bytes`].
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        Self(bytes.into())
+        Self(SmallVec::from_slice(bytes))
     }
 
     pub(super) fn push(&mut self, part: &str) {

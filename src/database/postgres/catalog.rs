@@ -102,12 +102,21 @@ pub async fn inspect(wire: &mut PgConnection, wanted: &Definition) -> Result<Opt
     }))
 }
 
-/// The planner's figure, which a table has once it has been vacuumed or analysed.
+/// From a sample of its pages. The planner's figure is missing or wrong just after an import.
 pub async fn estimate_rows(wire: &mut PgConnection, table: &Table) -> Result<Option<u64>, Error> {
-    let sql = "select sum(reltuples::bigint)::bigint from pg_class \
-               where oid = any ($1::oid[]) and relkind in ('r', 'm') and reltuples > 0";
-    let rows: Option<i64> = sqlx::query_scalar(sql).bind(&table.relations).fetch_one(wire).await?;
-    Ok(rows.map(i64::cast_unsigned))
+    const SAMPLE_BYTES: f64 = 8e6;
+    // Only a table with storage can be sampled.
+    let size = "select sum(pg_relation_size(oid))::float8 from pg_class where oid = any ($1::oid[]) \
+                having bool_and(relkind in ('r', 'p', 'm'))";
+    let size = sqlx::query_scalar(size).bind(&table.relations).fetch_optional(&mut *wire).await?;
+    let Some::<f64>(bytes) = size.flatten() else {
+        return Ok(None);
+    };
+    let share = (SAMPLE_BYTES / bytes).min(1.0);
+    let count = format!("select count(*) from {} tablesample system ($1)", table.sql_name);
+    let count = sqlx::query_scalar(AssertSqlSafe(count)).bind(share as f32 * 100.0);
+    let rows: i64 = count.fetch_one(wire).await?;
+    Ok(Some((rows as f64 / share) as u64))
 }
 
 async fn columns(wire: &mut PgConnection, oid: Oid) -> Result<(Vec<Column>, Vec<String>), Error> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 use sqlx::postgres::PgConnection;
-use sqlx::{AssertSqlSafe, Executor as _, Row as _};
+use sqlx::{AssertSqlSafe, Executor as _};
 
 use crate::database::scan::Stored;
 use crate::database::sql::{identifier, join};
@@ -47,24 +47,23 @@ pub async fn scan(
     resource: &Resource,
     scan: &Scan,
 ) -> Result<Vec<Stored>, Error> {
-    let after = |key: &str| {
+    let after = |key: &[String]| {
         let last =
             join(resource.key.iter().zip(1..), ", ", |(it, at)| format!("${at}{}", it.key_suffix));
         let is_after = match &resource.key[..] {
             [column] => operator(column, ">"),
             _ => ">".to_owned(),
         };
-        format!("({key}) {is_after} ({last})")
+        format!("({}) {is_after} ({last})", key.join(", "))
     };
-    let query = sqlx::query(AssertSqlSafe(scan.sql(resource, "::text", |_| "", after)));
+    let select = |key: &[String]| format!("array[{}]", join(key, ", ", |it| format!("{it}::text")));
+    let page = scan.sql(resource, select, after, |_| "");
+    // As one value, since the driver's work on a row is most of what a key would cost.
+    let sql = format!("select array(select unnest(parts) from ({page}) as page(parts))");
+    let query = sqlx::query_scalar(AssertSqlSafe(sql));
     let query = scan.after.iter().fold(query, |query, part| query.bind(part.spelling()));
-    let mut values = Vec::new();
-    for row in query.fetch_all(wire).await? {
-        for at in 0..resource.key.len() {
-            values.push(Stored::Text(row.try_get(at)?));
-        }
-    }
-    Ok(values)
+    let parts: Vec<String> = query.fetch_one(wire).await?;
+    Ok(parts.into_iter().map(Stored::Text).collect())
 }
 
 pub async fn lock(

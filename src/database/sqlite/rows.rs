@@ -48,7 +48,8 @@ pub async fn scan(
     let last = join(scan.after.iter().zip(&resource.key), ", ", |(part, column)| {
         part.clone().bind(&mut arguments) + &column.key_suffix
     });
-    let sql = scan.sql(resource, "", |it| &it.key_suffix, |key| format!("({key}) > ({last})"));
+    let after = |key: &[String]| format!("({}) > ({last})", key.join(", "));
+    let sql = scan.sql(resource, |key| key.join(", "), after, |column| &column.key_suffix);
     let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(wire).await?;
     let parts = 0..resource.key.len();
     rows.iter().flat_map(|row| parts.clone().map(|at| Stored::read(row, at))).collect()
