@@ -69,14 +69,26 @@ impl Client {
     }
 
     pub async fn get(&mut self, path: &str) -> Result<Response> {
-        let request = format!("GET {path} HTTP/1.1\r\nHost: {}\r\n\r\n", self.address);
+        self.send("GET", path, "\r\n").await
+    }
+
+    pub async fn post(&mut self, path: &str, json: &str) -> Result<Response> {
+        let length = json.len();
+        let rest =
+            format!("Content-Type: application/json\r\nContent-Length: {length}\r\n\r\n{json}");
+        self.send("POST", path, &rest).await
+    }
+
+    /// `rest` is all that follows the Host header.
+    async fn send(&mut self, method: &str, path: &str, rest: &str) -> Result<Response> {
+        let request = format!("{method} {path} HTTP/1.1\r\nHost: {}\r\n{rest}", self.address);
         self.stream.write_all(request.as_bytes()).await?;
         let mut received = Vec::with_capacity(8192);
         loop {
             let count = timeout(RESPONSE_TIMEOUT, self.stream.read_buf(&mut received))
                 .await
-                .with_context(|| format!("no answer to GET {path}"))??;
-            ensure!(count > 0, "the connection closed during GET {path}");
+                .with_context(|| format!("no answer to {method} {path}"))??;
+            ensure!(count > 0, "the connection closed during {method} {path}");
             if let Some(response) = Response::parse(&received)? {
                 return Ok(response);
             }

@@ -3,11 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 use tempfile::TempDir;
 
 use crate::servers::{self, Server, postgres};
 use crate::table::Table;
+
+/// The `application_name` of the runner's own connections to Postgres.
+pub const RUNNER: &str = "load";
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -35,16 +39,29 @@ impl Database {
     /// Makes a database that holds `tables`. A server is confined to `core` if there is one.
     pub async fn create(kind: Kind, tables: &[Table], core: Option<usize>) -> Result<Self> {
         let database = match kind {
-            Kind::Postgres => Self::Postgres(Box::new(postgres::start(core).await?)),
+            Kind::Postgres => Self::Postgres(Box::new(postgres::start(core, &[]).await?)),
             Kind::Sqlite => Self::Sqlite(servers::scratch_directory()?),
         };
-        let mut connection = database.connect().await?;
+        database.fill(tables).await
+    }
+
+    /// Makes a Postgres that holds `tables` and counts its statements.
+    pub async fn counting(tables: &[Table], core: Option<usize>) -> Result<Self> {
+        let server =
+            postgres::start(core, &["shared_preload_libraries=pg_stat_statements"]).await?;
+        let database = Self::Postgres(Box::new(server));
+        database.connect().await?.execute("create extension pg_stat_statements").await?;
+        database.fill(tables).await
+    }
+
+    async fn fill(self, tables: &[Table]) -> Result<Self> {
+        let mut connection = self.connect().await?;
         for table in tables {
-            eprintln!("Filling {} with {table}", kind.name());
+            eprintln!("Filling {} with {table}", self.kind().name());
             connection.execute(&table.create_sql()).await?;
         }
         connection.settle().await?;
-        Ok(database)
+        Ok(self)
     }
 
     pub fn kind(&self) -> Kind {
@@ -62,6 +79,13 @@ impl Database {
         }
     }
 
+    pub fn server_mut(&mut self) -> Option<&mut Server> {
+        match self {
+            Self::Postgres(server) => Some(server),
+            Self::Sqlite(_) => None,
+        }
+    }
+
     pub fn url(&self) -> String {
         match self {
             Self::Postgres(server) => postgres::url(server),
@@ -71,7 +95,7 @@ impl Database {
 
     pub async fn connect(&self) -> Result<Connection> {
         Ok(match self {
-            Self::Postgres(_) => Connection::Postgres(PgConnection::connect(&self.url()).await?),
+            Self::Postgres(_) => Connection::Postgres(connect_to_postgres(&self.url()).await?),
             Self::Sqlite(directory) => {
                 let connection = rusqlite::Connection::open(sqlite_file(directory))?;
                 connection.pragma_update(None, "journal_mode", "wal")?;
@@ -79,6 +103,11 @@ impl Database {
             }
         })
     }
+}
+
+pub async fn connect_to_postgres(url: &str) -> Result<PgConnection> {
+    let options = url.parse::<PgConnectOptions>()?.application_name(RUNNER);
+    Ok(PgConnection::connect_with(&options).await?)
 }
 
 fn sqlite_file(directory: &TempDir) -> PathBuf {

@@ -50,6 +50,7 @@ pub fn describe(settings: &Settings) -> Result<()> {
         version("Varnish", "varnishd", "-V")?,
         version(valkey::installed().name, valkey::installed().program, "-v")?,
         version("wrk", "wrk", "-v")?,
+        version("k6", "k6", "--version")?,
     ];
     let mut method =
         format!("Medians of {} × {} s, unless said otherwise.", settings.rounds, settings.seconds);

@@ -4,28 +4,37 @@
 //! - `servers`: throwaway servers on loopback, each stopped and erased when dropped.
 //! - `peers`: the contenders written here, which run as child processes of this binary.
 //! - `table`, `database`: the rows, and the connections that write them.
-//! - `client`, `wrk`: the reader that checks answers, and the one that offers load.
-//! - `usage`, `machine`: what processes consume, and what they run on.
-//! - `statistics`, `report`: from samples to Markdown.
+//! - `client`, `admin`: the reader that checks answers, and Levee's jobs and metrics.
+//! - `wrk`, `sweep`, `k6`: what offers load: skewed hits, many distinct keys, and timed clients.
+//! - `monitor`, `trial`: what Postgres saw over time, and one run of a defence's scenario.
+//! - `usage`, `machine`, `clock`: what processes consume, what they run on, and when.
+//! - `statistics`, `report`, `chart`: from samples to Markdown and SVG.
 
+mod admin;
+mod chart;
 mod client;
+mod clock;
 mod command;
 mod database;
+mod k6;
 mod machine;
+mod monitor;
 mod peers;
 mod report;
 mod scenarios;
 mod servers;
 mod settings;
 mod statistics;
+mod sweep;
 mod table;
+mod trial;
 mod usage;
 mod wrk;
 
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::peers::Peer;
@@ -78,12 +87,8 @@ async fn run_until_interrupted(scenarios: &[Scenario], settings: &Settings) -> R
 }
 
 async fn run(scenarios: &[Scenario], settings: &Settings) -> Result<()> {
-    let scenarios = match scenarios {
-        [] => Scenario::value_variants(),
-        chosen => chosen,
-    };
     machine::describe(settings)?;
-    for scenario in scenarios {
+    for scenario in Scenario::expand(scenarios) {
         scenario.run(settings).await?;
     }
     Ok(())

@@ -11,8 +11,12 @@ pub fn table<const COLUMNS: usize>(
     headings: [&str; COLUMNS],
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) {
+    table_of_any_width(&headings, rows.into_iter().map(Vec::from));
+}
+
+pub fn table_of_any_width(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
     println!("| {} |", headings.join(" | "));
-    println!("|---|{}", "---:|".repeat(COLUMNS - 1));
+    println!("|---|{}", "---:|".repeat(headings.len() - 1));
     for row in rows {
         println!("| {} |", row.join(" | "));
     }
@@ -23,6 +27,8 @@ pub fn table<const COLUMNS: usize>(
 pub enum Target {
     AtLeast(f64),
     AtMost(f64),
+    Below(f64),
+    Exactly(f64),
 }
 
 impl Target {
@@ -31,6 +37,8 @@ impl Target {
         let (relation, bound, met) = match self {
             Self::AtLeast(bound) => ('≥', bound, measured >= bound),
             Self::AtMost(bound) => ('≤', bound, measured <= bound),
+            Self::Below(bound) => ('<', bound, measured < bound),
+            Self::Exactly(bound) => ('=', bound, measured == bound),
         };
         let verdict = if met { "met" } else { "**MISSED**" };
         format!("{relation} {bound}: {verdict}")

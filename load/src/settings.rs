@@ -1,10 +1,15 @@
 //! The options that every scenario obeys.
 
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::{Args, value_parser};
+
+/// load/ in the checkout that this was built from.
+pub fn load_directory() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
 
 #[derive(Args)]
 pub struct Settings {
@@ -17,6 +22,9 @@ pub struct Settings {
     /// Divides every size by N, to see quickly that a scenario runs
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(i64).range(1..=100))]
     pub shrink: i64,
+    /// Draws the defences' charts in docs/charts instead of target/charts
+    #[arg(long)]
+    publish: bool,
     /// The Levee to measure [default: the release build]
     #[arg(long, value_name = "PATH", env = "LEVEE_BIN")]
     levee: Option<PathBuf>,
@@ -30,6 +38,10 @@ impl Settings {
     /// `size` after `--shrink`.
     pub fn scaled(&self, size: i64) -> i64 {
         (size / self.shrink).max(1)
+    }
+
+    pub fn chart_directory(&self) -> PathBuf {
+        load_directory().with_file_name(if self.publish { "docs" } else { "target" }).join("charts")
     }
 
     /// Absolute, since servers run in directories of their own.

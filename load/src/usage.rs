@@ -38,21 +38,32 @@ impl CpuMeter {
 /// Only the children that it has reaped are left to the coarse ticks of /proc.
 fn cpu_time(roots: &[Pid]) -> Result<Duration> {
     let ticks_per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")? as u32;
-    let processes: Vec<Process> = fs::read_dir("/proc")?
-        .filter_map(|entry| Process::read(entry.ok()?.file_name().to_str()?.parse().ok()?))
-        .collect();
-    let mut pending: Vec<&Process> =
-        processes.iter().filter(|process| roots.contains(&process.id)).collect();
     let mut total = Duration::ZERO;
-    while let Some(process) = pending.pop() {
+    for process in families(roots)? {
         // This fails only for a process that ended after the listing.
         if let Ok(used) = clock_getcpuclockid(process.id).and_then(|clock| clock.now()) {
             total += Duration::from(used);
         }
         total += Duration::from_secs(process.reaped_ticks) / ticks_per_second;
-        pending.extend(processes.iter().filter(|child| child.parent == process.id));
     }
     Ok(total)
+}
+
+pub fn with_descendants(root: Pid) -> Result<Vec<Pid>> {
+    Ok(families(&[root])?.iter().map(|process| process.id).collect())
+}
+
+/// `roots` and all their descendants.
+fn families(roots: &[Pid]) -> Result<Vec<Process>> {
+    let (mut found, mut others): (Vec<Process>, Vec<Process>) = fs::read_dir("/proc")?
+        .filter_map(|entry| Process::read(entry.ok()?.file_name().to_str()?.parse().ok()?))
+        .partition(|process| roots.contains(&process.id));
+    let mut next = 0;
+    while let Some(parent) = found.get(next).map(|process| process.id) {
+        found.extend(others.extract_if(.., |child| child.parent == parent));
+        next += 1;
+    }
+    Ok(found)
 }
 
 struct Process {

@@ -1,6 +1,7 @@
 //! Offers skewed reads with wrk, and measures what they cost the server.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use rand::SeedableRng;
@@ -8,6 +9,7 @@ use rand::distr::{Distribution, weighted::WeightedIndex};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use tempfile::TempDir;
+use tokio::process::Command;
 
 use crate::command;
 use crate::report::{self, decimal, whole};
@@ -17,7 +19,7 @@ use crate::statistics::{median, percentile};
 use crate::table::Table;
 use crate::usage::CpuMeter;
 
-const CONNECTIONS: usize = 64;
+pub const CONNECTIONS: usize = 64;
 const ZIPF_EXPONENT: f64 = 0.99;
 /// The fewest requests before the sequence repeats.
 const MINIMUM_DRAWS: usize = 100_000;
@@ -72,13 +74,9 @@ impl Workload {
 
     /// Loads `server` for one round, counting its CPU time and that of its `backend`.
     pub async fn measure(&self, server: &Server, backend: Option<&Server>) -> Result<Sample> {
-        let mut wrk = tokio::process::Command::from(command::new("wrk", Some(self.core)));
-        wrk.current_dir(&self.directory)
-            .args(["--threads", "1", "--script", "wrk.lua"])
-            .args(["--connections", &CONNECTIONS.to_string()])
-            .args(["--duration", &self.seconds.to_string()])
-            .args([&format!("http://{}", server.address), "--", "paths"])
-            .kill_on_drop(true);
+        let mut wrk =
+            command(server, Path::new("wrk.lua"), CONNECTIONS, self.seconds, Some(self.core));
+        wrk.current_dir(&self.directory).args(["--", "paths"]);
 
         let meter = CpuMeter::start([server].into_iter().chain(backend))?;
         let output = wrk.output().await;
@@ -88,9 +86,9 @@ impl Workload {
     }
 
     fn sample(&self, printed: &str, cpu_seconds: f64) -> Result<Sample> {
-        let summary = printed.rsplit_once("summary").unwrap_or_default().1;
-        let numbers: Vec<f64> = summary.split_whitespace().flat_map(str::parse).collect();
-        let [requests, bytes, microseconds, refusals, socket_errors, p50, p99] = numbers[..] else {
+        let [requests, bytes, microseconds, refusals, socket_errors, p50, p99] =
+            summary(printed)[..]
+        else {
             bail!("wrk printed no summary:\n{printed}");
         };
         ensure!(
@@ -110,6 +108,30 @@ impl Workload {
             p99_milliseconds: p99 / 1e3,
         })
     }
+}
+
+/// wrk on one thread, aimed at `server`.
+pub fn command(
+    server: &Server,
+    script: &Path,
+    connections: usize,
+    seconds: u64,
+    core: Option<usize>,
+) -> Command {
+    let mut wrk = Command::from(command::new("wrk", core));
+    wrk.args(["--threads", "1", "--script"])
+        .arg(script)
+        .args(["--connections", &connections.to_string()])
+        .args(["--duration", &seconds.to_string()])
+        .arg(format!("http://{}", server.address))
+        .kill_on_drop(true);
+    wrk
+}
+
+/// The numbers that a script printed after the word "summary".
+pub fn summary(printed: &str) -> Vec<f64> {
+    let summary = printed.rsplit_once("summary").unwrap_or_default().1;
+    summary.split_whitespace().flat_map(str::parse).collect()
 }
 
 fn skewed_keys(table: Table) -> Result<Vec<i64>> {

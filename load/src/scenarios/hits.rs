@@ -100,7 +100,7 @@ async fn start_rivals<'a>(
     cache: &'a Server,
     table: Table,
     core: Option<usize>,
-) -> Result<[Rival<'a>; 5]> {
+) -> Result<[Rival<'a>; 6]> {
     eprintln!("Warming the rivals");
     let origin = on_postgres.levee.serve(core).await?;
     client::warm(&origin, table).await?;
@@ -110,13 +110,15 @@ async fn start_rivals<'a>(
     ensure!(replayed == hit, "the bare loop does not send Levee's bytes");
 
     let nginx = proxies::nginx(&origin, core).await?;
-    let varnish = proxies::varnish(&origin, core).await?;
-    for proxy in [&nginx, &varnish] {
+    let tuned_varnish = proxies::tuned_varnish(&origin, core).await?;
+    let stock_varnish = proxies::stock_varnish(&origin, core).await?;
+    let caches = [&nginx, &tuned_varnish, &stock_varnish];
+    for proxy in caches {
         client::read(proxy, table, table.keys()).await?;
     }
     // With the origin gone a miss is an error, so every answer from here on is a hit.
     drop(origin);
-    for proxy in [&nginx, &varnish] {
+    for proxy in caches {
         client::read(proxy, table, table.keys()).await?;
     }
 
@@ -137,7 +139,8 @@ async fn start_rivals<'a>(
     Ok([
         rival("Bare socket loop", bare, None, 0.85),
         rival("nginx `proxy_cache`", nginx, None, 1.6),
-        rival("Varnish", varnish, None, 3.0),
+        rival("Varnish, tuned", tuned_varnish, None, 3.0),
+        rival("Varnish, stock", stock_varnish, None, 3.0),
         rival(&aside_name, aside, Some(cache), 1.5),
         rival("axum, sqlx and Postgres", direct, postgres.server(), 10.0),
     ])

@@ -13,13 +13,22 @@ use crate::usage::CpuMeter;
 
 const ROWS: i64 = 10_000;
 const JSON_BYTES: usize = 300;
+/// How many tables the change log covers.
+const WATCHED: [usize; 2] = [1, 100];
 
 pub async fn run(settings: &Settings) -> Result<()> {
     let table = Table::items(settings.scaled(ROWS), JSON_BYTES);
     let mut rows = Vec::new();
-    for kind in Kind::BOTH {
+    for (kind, watched) in Kind::BOTH.into_iter().flat_map(|kind| WATCHED.map(|it| (kind, it))) {
         let database = Database::create(kind, &[table], None).await?;
-        let levee = Levee::init(settings, &database, table)?;
+        let mut connection = database.connect().await?;
+        for number in 1..watched {
+            let name = format!("other_{number}").leak();
+            connection.execute(&Table { name, rows: 1, ..table }.create_sql()).await?;
+        }
+        connection.settle().await?;
+        drop(connection);
+        let levee = Levee::init_with(settings, &database, &["--all"])?;
         let server = levee.serve(None).await?;
         client::warm(&server, table).await?;
 
@@ -36,6 +45,7 @@ pub async fn run(settings: &Settings) -> Result<()> {
         client::expect_hits(&server, table).await?;
         rows.push([
             kind.name().to_owned(),
+            watched.to_string(),
             percent(median(levee_shares)),
             match database.server() {
                 Some(_) => percent(median(database_shares)),
@@ -47,6 +57,6 @@ pub async fn run(settings: &Settings) -> Result<()> {
         "Idle polling",
         &format!("The share of one core in use, with {table} cached and no traffic."),
     );
-    report::table(["Database", "Levee", "Database server"], rows);
+    report::table(["Database", "Watched tables", "Levee", "Database server"], rows);
     Ok(())
 }

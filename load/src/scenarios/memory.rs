@@ -26,7 +26,7 @@ pub async fn run(settings: &Settings) -> Result<()> {
     let mut rows = Vec::new();
     for kind in Kind::BOTH {
         let database = Database::create(kind, &[table], None).await?;
-        let levee = Levee::init(settings, &database, table)?.with_memory(&memory);
+        let levee = Levee::init(settings, &database, table)?.with(&[("cache.memory", &memory)]);
         let server = levee.serve(None).await?;
         eprintln!("Reading {table}");
         let baseline = resident_bytes(&server)?;

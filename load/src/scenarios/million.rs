@@ -39,7 +39,7 @@ impl Filled {
         let table = Table::items(settings.scaled(size.0), size.1);
         // Postgres may use any core, which shortens the filling.
         let database = Database::create(Kind::Postgres, &[table], None).await?;
-        let levee = Levee::init(settings, &database, table)?.with_memory(MEMORY);
+        let levee = Levee::init(settings, &database, table)?.with(&[("cache.memory", MEMORY)]);
         let server = levee.serve(Some(core)).await?;
 
         eprintln!("Reading {table}");

@@ -1,6 +1,7 @@
 //! The scenarios. Each starts the servers that it needs, prints one section, and leaves nothing
 //! running for the next.
 
+mod defences;
 mod freshness;
 mod hits;
 mod idle;
@@ -13,7 +14,7 @@ use clap::ValueEnum;
 
 use crate::settings::Settings;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, PartialOrd, ValueEnum)]
 pub enum Scenario {
     /// Hits per CPU-second, beside a bare socket loop, nginx, Varnish, Valkey and Postgres
     Hits,
@@ -27,9 +28,44 @@ pub enum Scenario {
     Triggers,
     /// What polling the change log costs when nothing happens
     Idle,
+    /// All that follow, each with its defence off and on
+    Defences,
+    /// A flood of a million keys that do not exist
+    AbsentKeys,
+    /// 1,000 readers of one key, cold and then expired
+    HotKey,
+    /// 100,000 warmed keys that expire together
+    MassExpiry,
+    /// Nothing but misses, beside axum and sqlx
+    ColdCache,
+    /// One product bought 500 times a second while 1,000 clients read it
+    FlashSale,
+    /// An outside update of 200,000 cached rows under load
+    Import,
+    /// One client at ten times its rate limit
+    GreedyClient,
+    /// Postgres killed, then frozen, for 30 s each
+    Outage,
+    /// The rate of a warm-up while clients are served
+    WarmUp,
+    /// The building of a Bloom filter over 10 million keys while clients are served
+    Filter,
 }
 
 impl Scenario {
+    /// `chosen` with the group spelled out. To choose nothing is to choose all.
+    pub fn expand(chosen: &[Self]) -> Vec<Self> {
+        let singles = || Self::value_variants().iter().copied().filter(|&it| it != Self::Defences);
+        let members = |&scenario| match scenario {
+            Self::Defences => singles().filter(|&it| it > Self::Defences).collect(),
+            single => vec![single],
+        };
+        match chosen {
+            [] => singles().collect(),
+            _ => chosen.iter().flat_map(members).collect(),
+        }
+    }
+
     pub async fn run(self, settings: &Settings) -> Result<()> {
         match self {
             Self::Hits => hits::run(settings).await,
@@ -38,6 +74,17 @@ impl Scenario {
             Self::Freshness => freshness::run(settings).await,
             Self::Triggers => triggers::run(settings).await,
             Self::Idle => idle::run(settings).await,
+            Self::Defences => unreachable!("a group is expanded before it is run"),
+            Self::AbsentKeys => defences::absent_keys::run(settings).await,
+            Self::HotKey => defences::hot_key::run(settings).await,
+            Self::MassExpiry => defences::mass_expiry::run(settings).await,
+            Self::ColdCache => defences::cold_cache::run(settings).await,
+            Self::FlashSale => defences::flash_sale::run(settings).await,
+            Self::Import => defences::import::run(settings).await,
+            Self::GreedyClient => defences::greedy_client::run(settings).await,
+            Self::Outage => defences::outage::run(settings).await,
+            Self::WarmUp => defences::warm_up::run(settings).await,
+            Self::Filter => defences::filter::run(settings).await,
         }
     }
 }

@@ -1,6 +1,7 @@
-//! Levee, set up by its own commands and left on its default settings.
+//! Levee, set up by its own commands and left on its default settings unless told otherwise.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
@@ -12,48 +13,52 @@ use crate::database::Database;
 use crate::settings::Settings;
 use crate::table::Table;
 
+/// Settings by their dotted names, with their values.
+pub type Overrides<'a> = &'a [(&'a str, &'a str)];
+
 /// A configuration, from which servers can be started.
+#[derive(Clone)]
 pub struct Levee {
     binary: PathBuf,
-    directory: TempDir,
-    memory: Option<String>,
+    directory: Rc<TempDir>,
+    environment: Vec<(String, String)>,
 }
 
 impl Levee {
     /// Runs `levee init`, which also installs the change log on `table`.
     pub fn init(settings: &Settings, database: &Database, table: Table) -> Result<Self> {
+        Self::init_with(settings, database, &["--table", table.name])
+    }
+
+    /// Runs `levee init` with `arguments`, which choose the tables.
+    pub fn init_with(settings: &Settings, database: &Database, arguments: &[&str]) -> Result<Self> {
         let levee = Self {
             binary: settings.levee_binary()?,
-            directory: scratch_directory()?,
-            memory: None,
+            directory: Rc::new(scratch_directory()?),
+            environment: Vec::new(),
         };
         command::run(
             command::new(&levee.binary, None)
-                .args(["init", "--database", &database.url(), "--table", table.name])
+                .args(["init", "--database", &database.url()])
+                .args(arguments)
                 .arg("--output")
                 .arg(levee.configuration()),
         )?;
         Ok(levee)
     }
 
-    /// Overrides `cache.memory`.
-    pub fn with_memory(mut self, memory: &str) -> Self {
-        self.memory = Some(memory.to_owned());
-        self
+    pub fn with(&self, overrides: Overrides) -> Self {
+        let mut levee = self.clone();
+        levee.environment.extend(overrides.iter().map(|(name, value)| {
+            (format!("LEVEE_{}", name.to_uppercase().replace('.', "__")), value.to_string())
+        }));
+        levee
     }
 
+    /// Starts a server, and waits until it is ready.
     pub async fn serve(&self, core: Option<usize>) -> Result<Server> {
-        let launch = Launch::new("Levee", core)?;
-        let address = launch.address;
-        let mut serve = launch.command(&self.binary);
-        serve
-            .args(["serve", "--config"])
-            .arg(self.configuration())
-            .env("LEVEE_HTTP__LISTEN", address.to_string());
-        if let Some(memory) = &self.memory {
-            serve.env("LEVEE_CACHE__MEMORY", memory);
-        }
-        let mut server = launch.start(serve).await?;
+        let mut server = self.listen(core).await?;
+        let address = server.address;
         let is_ready = async || {
             let status = Client::connect(address).await?.get("/readyz").await?.status;
             ensure!(status == 200, "/readyz answers {status}");
@@ -61,6 +66,20 @@ impl Levee {
         };
         server.wait_until(is_ready).await?;
         Ok(server)
+    }
+
+    /// Starts a server, and waits only for its port to open.
+    pub async fn listen(&self, core: Option<usize>) -> Result<Server> {
+        let launch = Launch::new("Levee", core)?;
+        let mut serve = launch.command(&self.binary);
+        serve
+            .args(["serve", "--config"])
+            .arg(self.configuration())
+            .env("LEVEE_HTTP__LISTEN", launch.address.to_string())
+            // In a shared directory it would reload the keys that an earlier server saved.
+            .env("LEVEE_ENGINE__DIR", launch.directory().join("data"))
+            .envs(self.environment.iter().cloned());
+        launch.start(serve).await
     }
 
     fn configuration(&self) -> PathBuf {

@@ -21,7 +21,7 @@ use nix::unistd::{Pid, Uid, User};
 use tempfile::TempDir;
 use tokio::net::TcpStream;
 
-use crate::command;
+use crate::{command, usage};
 
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const STOP_TIMEOUT: Duration = Duration::from_secs(15);
@@ -102,6 +102,7 @@ impl Launch {
         let mut server = Server {
             child: child.with_context(|| format!("cannot start {}", self.name))?,
             address,
+            command,
             launch: self,
         };
         let port_is_open = async || Ok(TcpStream::connect(address).await?);
@@ -113,12 +114,36 @@ impl Launch {
 pub struct Server {
     pub address: SocketAddr,
     child: Child,
+    command: Command,
     launch: Launch,
 }
 
 impl Server {
     pub fn id(&self) -> Pid {
         Pid::from_raw(self.child.id() as i32)
+    }
+
+    /// Stops the server and all its descendants where they stand, with their sockets open.
+    pub fn freeze(&self) -> Result<Frozen> {
+        // First the parent, so that it starts no child that the listing would miss.
+        kill(self.id(), Signal::SIGSTOP)?;
+        let mut frozen = Frozen(vec![self.id()]);
+        frozen.0 = usage::with_descendants(self.id())?;
+        frozen.signal(Signal::SIGSTOP);
+        Ok(frozen)
+    }
+
+    /// Ends the server and all its descendants, giving them no chance to clean up.
+    pub fn crash(&mut self) -> Result<()> {
+        self.freeze()?.signal(Signal::SIGKILL);
+        self.child.wait()?;
+        Ok(())
+    }
+
+    /// Starts a crashed server again, on the same port and files.
+    pub fn restart(&mut self) -> Result<()> {
+        self.child = self.command.spawn()?;
+        Ok(())
     }
 
     /// Retries `probe` until it succeeds, the server ends or the time is up.
@@ -146,6 +171,24 @@ impl Server {
 
     fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
+    }
+}
+
+/// Stopped processes, which go on when this is dropped.
+pub struct Frozen(Vec<Pid>);
+
+impl Frozen {
+    fn signal(&self, signal: Signal) {
+        for &process in &self.0 {
+            // This fails only for a process that has ended.
+            let _ = kill(process, signal);
+        }
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        self.signal(Signal::SIGCONT);
     }
 }
 

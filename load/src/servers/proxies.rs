@@ -1,4 +1,4 @@
-//! nginx and Varnish as caches in front of an origin, each tuned for hits on one core.
+//! nginx and Varnish as caches in front of an origin.
 
 use anyhow::Result;
 
@@ -9,6 +9,7 @@ const VARNISH_LOG_MASK: &str = "vsl_mask=-ReqStart,-ReqMethod,-ReqURL,-ReqProtoc
     -ReqUnset,-ReqAcct,-RespProtocol,-RespStatus,-RespReason,-RespHeader,-RespUnset,-VCL_call,\
     -VCL_return,-VCL_use,-Timestamp,-Hit,-Filters,-Link";
 
+/// Tuned for hits on one core.
 pub async fn nginx(origin: &Server, core: Option<usize>) -> Result<Server> {
     let launch = Launch::new("nginx", core)?.unprivileged()?;
     let configuration = include_str!("nginx.conf")
@@ -20,16 +21,31 @@ pub async fn nginx(origin: &Server, core: Option<usize>) -> Result<Server> {
     launch.start(nginx).await
 }
 
-pub async fn varnish(origin: &Server, core: Option<usize>) -> Result<Server> {
+/// Tuned for hits on one core.
+pub async fn tuned_varnish(origin: &Server, core: Option<usize>) -> Result<Server> {
+    // One pool for one core, with a thread ready for every connection.
+    let parameters = ["thread_pools=1", "thread_pool_min=100", VARNISH_LOG_MASK];
+    varnish(origin, core, include_str!("varnish.vcl"), &parameters).await
+}
+
+/// As it is installed, but for the TTL.
+pub async fn stock_varnish(origin: &Server, core: Option<usize>) -> Result<Server> {
+    varnish(origin, core, include_str!("varnish-stock.vcl"), &[]).await
+}
+
+async fn varnish(
+    origin: &Server,
+    core: Option<usize>,
+    program: &str,
+    parameters: &[&str],
+) -> Result<Server> {
     let launch = Launch::new("Varnish", core)?.unprivileged()?;
-    let program = include_str!("varnish.vcl").replace("@ORIGIN@", &origin.address.to_string());
+    let program = program.replace("@ORIGIN@", &origin.address.to_string());
     let mut varnish = launch.command("varnishd");
     varnish
         .args(["-F", "-j", "none", "-T", "none", "-s", "malloc,256m"])
         .args(["-a", &launch.address.to_string()])
-        // One pool for one core, with a thread ready for every connection.
-        .args(["-p", "thread_pools=1", "-p", "thread_pool_min=100"])
-        .args(["-p", VARNISH_LOG_MASK]);
+        .args(parameters.iter().flat_map(|parameter| ["-p", parameter]));
     varnish.arg("-n").arg(launch.directory().join("state"));
     varnish.arg("-f").arg(launch.write("cache.vcl", program)?);
     launch.start(varnish).await
