@@ -11,6 +11,7 @@ use crate::pace::{Pace, Rate};
 
 /// Beyond this many pairs of client and limit, the longest idle are forgotten.
 const MAX_CLIENTS: u64 = 100_000;
+const LONGEST_MEMORY: Duration = Duration::from_hours(366 * 24);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -33,7 +34,7 @@ impl Limiter {
         let paces = moka::sync::Cache::builder()
             .max_capacity(MAX_CLIENTS)
             .eviction_policy(EvictionPolicy::lru())
-            .time_to_idle(memory)
+            .time_to_idle(memory.min(LONGEST_MEMORY))
             .build_with_hasher(ahash::RandomState::new());
         Self { options: options.clone(), paces }
     }

@@ -51,7 +51,7 @@ pub async fn warm(
         return Err(Problem::new(StatusCode::CONFLICT, "cache_disabled", message));
     }
     let selection = Selection::new(request.order.as_deref(), request.limit).map_err(malformed)?;
-    selection.fits(&resource.table).map_err(malformed)?;
+    selection.fits(&resource.table, "order").map_err(malformed)?;
     let rows = match request.keys {
         None => Wanted::Selection(selection),
         Some(keys) if selection == Selection::default() => {

@@ -106,7 +106,8 @@ pub fn sqlite_number(text: &str) -> Option<String> {
         f64::INFINITY => "9e999".to_owned(),
         f64::NEG_INFINITY => "-9e999".to_owned(),
         _ if real.fract() == 0.0 && real.abs() < i64::MAX as f64 => (real as i64).to_string(),
-        _ => real.to_string(),
+        // As a row shows it.
+        _ => serde_json::json!(real).to_string(),
     })
 }
 

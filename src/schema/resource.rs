@@ -84,7 +84,7 @@ impl Resource {
             return Err(Misfit::NotWritable(table.name));
         }
         if let Some(selection) = &definition.warm {
-            selection.fits(&table)?;
+            selection.fits(&table, "warm.order")?;
             key.first().ok_or(Misfit::WarmWithoutKey)?;
         }
         let fit = |(name, rule): (&String, &Rule)| {

@@ -24,10 +24,10 @@ impl Selection {
         Ok(Self { order: order.collect::<Result<_, _>>()?, limit })
     }
 
-    pub fn fits(&self, table: &Table) -> Result<(), Misfit> {
+    pub fn fits(&self, table: &Table, setting: &'static str) -> Result<(), Misfit> {
         match self.order.iter().find(|sort| table.column(&sort.column).is_none()) {
             Some(sort) => Err(Misfit::NoColumn {
-                setting: "order",
+                setting,
                 column: sort.column.clone(),
                 table: table.name.clone(),
             }),
