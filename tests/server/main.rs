@@ -10,6 +10,8 @@ mod budget;
 mod change_log;
 mod commands;
 mod configuration;
+mod defences;
+mod docs;
 mod drain;
 mod framing;
 mod freshness;

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::json;
 
-use crate::support::{Config, Database, Levee, Proxy, Request, wait_until};
+use crate::support::{Config, Database, LOAD, Levee, Proxy, Request, wait_until};
 
 const ANVIL: &str = "/v1/products/1";
 
@@ -12,16 +12,9 @@ fn take_one_anvil() -> Request {
     Request::new("PATCH", ANVIL).json(json!({"stock": 9}))
 }
 
-/// Returns once Levee has applied everything committed so far, by changing a category last.
-fn wait_for_the_log(db: &Database, levee: &Levee) {
-    levee.cache("/v1/categories/2");
-    let name = db.execute("update categories set name = name || '!' where id = 2 returning name");
-    levee.shows("/v1/categories/2", "name", name[0].as_str());
-}
-
 /// Holds back a load that has read stock 10, while `write` makes it 9.
 fn overtake_a_load(levee: &Levee, proxy: &Proxy, write: impl FnOnce()) {
-    let mut early = proxy.hold_reply_to("products", || levee.begin(&Request::get(ANVIL)));
+    let mut early = proxy.hold_reply_to(LOAD, || levee.begin(&Request::get(ANVIL)));
 
     write();
 
@@ -48,7 +41,7 @@ on_postgres!(
 
         overtake_a_load(&levee, &proxy, || {
             db.execute("update products set stock = 9 where id = 1");
-            wait_for_the_log(db, &levee);
+            levee.wait_for_the_log(db);
         });
     }
 
@@ -58,7 +51,7 @@ on_postgres!(
 
         overtake_a_load(&levee, &proxy, || {
             db.execute("truncate products; insert into products values (1, 'anvil', 9)");
-            wait_for_the_log(db, &levee);
+            levee.wait_for_the_log(db);
         });
     }
 
@@ -80,7 +73,7 @@ on_postgres!(
         let mut second = db.begin("update products set stock = 21 where id = 2");
 
         // The log's reader passes both open transactions before either ends.
-        wait_for_the_log(db, &levee);
+        levee.wait_for_the_log(db);
         second.execute("commit");
         levee.shows("/v1/products/2", "stock", 21);
         levee.get(ANVIL).has("stock", 10).was_a_hit();
@@ -92,12 +85,13 @@ on_postgres!(
     fn many_readers_of_a_cold_key_cost_one_query(db: &Database) {
         let proxy = Proxy::to(db);
         let levee = Config::shop(db).through(&proxy).serve();
+        levee.wait_for_filter("products");
         let at_start = proxy.statements_with("products");
         let read = || levee.begin(&Request::get(ANVIL));
 
-        let mut leader = proxy.hold_reply_to("products", read);
+        let mut leader = proxy.hold_reply_to(LOAD, read);
         let followers = [(); 50].map(|()| read());
-        wait_for_the_log(db, &levee);
+        levee.wait_for_the_log(db);
         proxy.release();
 
         leader.receive().has("name", "anvil").was_a_miss();
@@ -114,12 +108,13 @@ on_postgres!(
     fn a_load_outlives_the_client_that_began_it(db: &Database) {
         let proxy = Proxy::to(db);
         let levee = Config::shop(db).through(&proxy).serve();
+        levee.wait_for_filter("products");
         let at_start = proxy.statements_with("products");
-        let leader = proxy.hold_reply_to("products", || levee.begin(&Request::get(ANVIL)));
+        let leader = proxy.hold_reply_to(LOAD, || levee.begin(&Request::get(ANVIL)));
         let mut follower = levee.begin(&Request::get(ANVIL));
 
         drop(leader);
-        wait_for_the_log(db, &levee);
+        levee.wait_for_the_log(db);
         proxy.release();
 
         follower.receive().has("name", "anvil");

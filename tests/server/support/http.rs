@@ -17,7 +17,15 @@ pub struct Request {
 
 impl Request {
     pub fn new(method: &str, path: &str) -> Self {
-        Self { head: format!("{method} {path} HTTP/1.1\r\nHost: localhost\r\n"), body: Vec::new() }
+        Self::for_host("localhost", method, path)
+    }
+
+    pub fn for_host(host: &str, method: &str, path: &str) -> Self {
+        Self { head: format!("{method} {path} HTTP/1.1\r\nHost: {host}\r\n"), body: Vec::new() }
+    }
+
+    pub fn strong(path: &str) -> Self {
+        Self::get(path).header("Cache-Control", "no-cache")
     }
 
     pub fn get(path: &str) -> Self {
@@ -64,7 +72,20 @@ pub struct Connection(BufReader<TcpStream>);
 
 impl Connection {
     pub fn open(address: SocketAddr) -> Self {
-        let stream = TcpStream::connect(address).unwrap();
+        Self::over(TcpStream::connect(address).unwrap())
+    }
+
+    /// Connects from a loopback address other than 127.0.0.1.
+    pub fn open_as_another_client(address: SocketAddr) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 2], 0).into()).unwrap();
+        let stream = runtime.block_on(socket.connect(address)).unwrap().into_std().unwrap();
+        stream.set_nonblocking(false).unwrap();
+        Self::over(stream)
+    }
+
+    fn over(stream: TcpStream) -> Self {
         stream.set_nodelay(true).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_write_timeout(Some(PATIENCE)).unwrap();
@@ -164,6 +185,17 @@ impl Response {
         status.is_some_and(|status| status == "levee; hit")
     }
 
+    /// Whether Cache-Status says `bloom`, `null`, `refreshing` or `stale`, as the case may be.
+    pub fn is_from(&self, detail: &str) -> bool {
+        self.header("cache-status") == format!("levee; hit; detail={detail}")
+    }
+
+    #[track_caller]
+    pub fn came_from(&self, detail: &str) -> &Self {
+        assert!(self.is_from(detail), "expected detail={detail} in {self}");
+        self
+    }
+
     #[track_caller]
     pub fn has_status(&self, status: u16) -> &Self {
         assert_eq!(self.status, status, "{self}");
@@ -209,7 +241,7 @@ impl Response {
         fields.sort();
         assert_eq!(fields, ["code", "details", "hint", "message"], "{self}");
         assert!(error["code"].is_string() && error["message"].is_string());
-        if status == 503 {
+        if matches!(status, 429 | 503) {
             assert!(self.header("retry-after").parse::<u32>().is_ok(), "{self}");
         }
         self

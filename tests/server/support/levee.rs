@@ -108,6 +108,14 @@ impl Levee {
     /// Runs `serve` or `demo` on a free port, with the default `max_staleness`, until it is ready.
     #[track_caller]
     pub fn start(program: Program) -> Self {
+        let levee = Self::start_unready(program);
+        levee.wait_until_ready();
+        levee
+    }
+
+    /// Returns as soon as it listens.
+    #[track_caller]
+    pub fn start_unready(program: Program) -> Self {
         let mut process = program.env("LEVEE_HTTP__LISTEN", "127.0.0.1:0").spawn();
         let mut address = None;
         wait_until("Levee listens", || {
@@ -115,10 +123,12 @@ impl Levee {
             address = listening_address(&process.output().stderr);
             address.is_some()
         });
-        let levee =
-            Self { process, address: address.unwrap(), max_staleness: Duration::from_secs(1) };
-        wait_until("Levee is ready", || levee.get("/readyz").status == 200);
-        levee
+        Self { process, address: address.unwrap(), max_staleness: Duration::from_secs(1) }
+    }
+
+    #[track_caller]
+    pub fn wait_until_ready(&self) {
+        wait_until("Levee is ready", || self.get("/readyz").status == 200);
     }
 
     /// Asks it to stop, and waits.

@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks, and panics on the unexpected. Every wait has a deadline.
 
+mod admin;
 mod cluster;
 mod database;
 mod http;
@@ -17,7 +18,7 @@ pub use database::{Database, PASSWORD};
 pub use http::{Connection, Request, Response};
 pub use levee::{Config, Levee};
 pub use process::{Output, Program, signal};
-pub use proxy::Proxy;
+pub use proxy::{LOAD, Proxy, SCAN};
 pub use sql::Session;
 
 /// How long anything may take. Only a failing test waits this long.
@@ -31,6 +32,11 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// A setting's value, as it is written in the file.
+pub fn inline(toml: &str) -> toml::Value {
+    toml.parse().unwrap()
 }
 
 /// A variable that `tests/run` exports.

@@ -13,6 +13,10 @@ use parking_lot::{Condvar, Mutex};
 
 use super::{Database, wait_until};
 
+/// What only a load of rows contains, and only a scan of the shop's keys.
+pub const LOAD: &str = "from unnest((select $1::text[])";
+pub const SCAN: &str = r#"where t."id" is not null"#;
+
 pub struct Proxy {
     address: String,
     shared: Arc<Shared>,
@@ -34,6 +38,8 @@ struct State {
     /// What the pool has run, in lower case.
     statements: Vec<String>,
     hold: Hold,
+    /// The links with lower numbers stay open, and carry no more replies.
+    silent_below: usize,
     is_dropped: bool,
 }
 
@@ -111,8 +117,14 @@ impl Proxy {
         self.cut(|_| true);
     }
 
+    /// Loses every reply and closes nothing. After [`Self::lead_new_links_to`], new links work.
+    pub fn go_silent(&self) {
+        self.shared.state.lock().silent_below = usize::MAX;
+    }
+
     pub fn lead_new_links_to(&self, address: &str) {
         let mut state = self.shared.state.lock();
+        state.silent_below = state.silent_below.min(state.links.len());
         (state.target, state.pool_target) = (Some(address.into()), None);
     }
 
@@ -215,8 +227,11 @@ impl Shared {
                 state.hold = Hold::Caught;
                 self.released.wait_while(&mut state, |state| state.hold == Hold::Caught);
             }
+            let is_silent = link < state.silent_below;
             drop(state);
-            client.write_all(&buffer[..length])?;
+            if !is_silent {
+                client.write_all(&buffer[..length])?;
+            }
         }
     }
 }
