@@ -77,6 +77,43 @@ on_both!(
         assert_eq!(products(db), before);
     }
 
+    fn a_post_whose_key_could_not_be_read_back_is_400(db: &Database) {
+        db.execute("create table notes (code text, text text)");
+        let levee = Config::new(db, &["notes"]).set("resources.notes.key", vec!["code"]).serve();
+
+        for body in [json!({"text": "hello"}), json!({"code": null}), json!({"code": "a\0b"})] {
+            levee.post("/v1/notes", body).is_error(400);
+        }
+
+        assert_eq!(db.count("notes"), 0);
+    }
+
+    fn a_web_sites_host_or_origin_is_403_even_for_a_cached_row(db: &Database) {
+        let levee = Config::shop(db).serve();
+        levee.cache("/v1/products/1");
+        let routes = [
+            ("GET", "/v1/products/1"),
+            ("GET", "/v1/products/2"),
+            ("DELETE", "/v1/products/1"),
+            ("GET", "/admin/jobs"),
+        ];
+
+        for (method, path) in routes {
+            let hosts = ["shop.example", "localhost.example:80", "127.0.0.1.example"];
+            let origins = ["https://shop.example", "http://127.0.0.1.example", "null"];
+            let by_host = hosts.map(|host| Request::for_host(host, method, path));
+            let by_origin = origins.map(|it| Request::new(method, path).header("Origin", it));
+            for request in by_host.into_iter().chain(by_origin) {
+                levee.send(request).is_error(403).has_code("foreign_origin");
+            }
+        }
+
+        for host in ["localhost:8080", "127.0.0.1:8080", "[::1]:8080", "shop.localhost"] {
+            let request = Request::for_host(host, "GET", "/v1/products/1");
+            levee.send(request.header("Origin", &format!("http://{host}"))).was_a_hit();
+        }
+    }
+
     fn put_refuses_a_body_with_another_key(db: &Database) {
         let levee = Config::shop(db).serve();
 
@@ -168,6 +205,7 @@ on_postgres!(
     fn a_key_that_cannot_exist_costs_no_query(db: &Database) {
         let proxy = Proxy::to(db);
         let levee = Config::shop(db).through(&proxy).serve();
+        levee.wait_for_filter("products");
         let at_start = proxy.statements_with("products");
 
         for key in IMPOSSIBLE_KEYS.iter().chain(&["2147483648"]) {

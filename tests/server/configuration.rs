@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 
-use crate::support::{Config, Database, Levee, PASSWORD, Proxy, from_runner};
+use crate::support::{Config, Database, Levee, PASSWORD, Proxy, Session, from_runner};
 
 const MINIMAL: &str = "[database]\nurl = \"sqlite://shop.db\"\n\n[resources.products]\n";
 
@@ -122,6 +122,15 @@ on_sqlite!(
         assert_every_command_fails(db, "sqlite://shpo.db", "shpo.db");
 
         assert!(!db.path("shpo.db").exists());
+    }
+
+    fn a_file_in_utf_16_is_refused(db: &Database) {
+        let url = format!("sqlite://{}", db.path("wide.db").display());
+        Session::open(&url).execute(
+            "pragma encoding = 'UTF-16le'; create table products (id integer primary key)",
+        );
+
+        assert_every_command_fails(db, &url, "UTF-16");
     }
 
     fn a_file_that_is_no_database_is_reported_and_left_alone(db: &Database) {

@@ -28,6 +28,7 @@ on_both!(
 
         levee.shows("/v1/products/1", "stock", 11);
         levee.get("/v1/products/2").was_a_hit();
+        assert_eq!(levee.wholesale_drops("products"), 0);
         levee.get("/v1/categories/1").was_a_hit();
     }
 
@@ -63,6 +64,7 @@ on_both!(
 
         levee.shows_gone("/v1/products/1");
         levee.get("/v1/categories/1").was_a_hit();
+        assert_eq!(levee.wholesale_drops("categories"), 0);
     }
 
     fn an_outside_cascade_shows(db: &Database) {
@@ -187,6 +189,7 @@ on_both!(
 
         levee.get("/v1/categories/1").has("name", "stock 9");
         levee.get("/v1/categories/2").was_a_hit();
+        assert_eq!(levee.wholesale_drops("categories"), 0);
     }
 
     fn a_write_to_an_unwatched_table_is_read_back_at_once(db: &Database) {

@@ -1,10 +1,11 @@
 //! `levee init`: from a database to a configuration that serves it.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::{Database, Levee, Output};
+use crate::support::{Database, Levee, Output, PASSWORD};
 
 fn init(db: &Database, options: &[&str]) -> Output {
     db.levee(&[&["init", "--database", &db.url()], options].concat()).run()
@@ -86,6 +87,17 @@ on_both!(
 );
 
 on_sqlite!(
+    fn the_file_is_private_whether_it_is_new_or_replaced(db: &Database) {
+        let path = db.path("levee.toml");
+
+        for options in [&["--all"][..], &["--all", "--force"]] {
+            init(db, options).succeeded();
+
+            assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
+            fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
+        }
+    }
+
     fn a_relative_path_still_leads_to_the_database_from_another_directory(db: &Database) {
         fs::create_dir(db.path("etc")).unwrap();
         let arguments =
@@ -99,6 +111,15 @@ on_sqlite!(
 );
 
 on_postgres!(
+    fn a_url_from_the_environment_stays_out_of_the_file(db: &Database) {
+        let levee = |arguments: &[&str]| db.levee(arguments).env("LEVEE_DATABASE__URL", &db.url());
+
+        levee(&["init", "--all"]).run().succeeded().says("LEVEE_DATABASE__URL");
+
+        assert!(!db.read("levee.toml").contains(PASSWORD));
+        Levee::start(levee(&["serve"])).get("/v1/products/1").has("name", "anvil");
+    }
+
     fn all_skips_partitions_row_security_and_an_extensions_tables(db: &Database) {
         db.execute(
             "create table visits (id integer primary key) partition by range (id);

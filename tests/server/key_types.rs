@@ -132,3 +132,21 @@ on_both!(
         }
     }
 );
+
+on_postgres!(
+    fn citext_is_caseless_though_its_schema_is_off_the_search_path(db: &Database) {
+        db.execute(
+            "create schema extensions;
+             create extension citext schema extensions;
+             create table users (name extensions.citext primary key, version integer);
+             insert into users values ('Ann', 1)",
+        );
+        let levee = Config::new(db, &["users"]).serve();
+
+        levee.get("/v1/users/ANN").has("name", "Ann");
+        levee.put("/v1/users/ann", json!({"version": 2})).has("version", 2);
+
+        assert_eq!(levee.warm(json!({"resource": "users"})), (1, 0));
+        levee.delete("/v1/users/aNN").has_status(204);
+    }
+);

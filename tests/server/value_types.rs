@@ -1,5 +1,8 @@
 //! Every type of value is shown as JSON, and what was read can be written back unchanged.
 
+use regex::{Captures, Regex};
+use serde_json::json;
+
 use crate::support::{Config, Database};
 
 /// A column's type, a value in SQL, and that value in JSON.
@@ -49,6 +52,7 @@ const POSTGRES: &[Case] = &[
     ("interval", "'1 month -2 days 03:04:05'", r#""1 mon -2 days +03:04:05""#),
     ("inet", "'192.0.2.1/24'", r#""192.0.2.1/24""#),
     ("point", "'(1.5,2)'", r#""(1.5,2)""#),
+    ("hstore", r#"'a=>"b \"c\" \\", d=>null'"#, r#"{"a": "b \"c\" \\", "d": null}"#),
     ("tsvector", "'cat:1'", r#""'cat':1""#),
 ];
 
@@ -75,8 +79,11 @@ const SQLITE: &[Case] = &[
 ];
 
 /// Values that JSON cannot tell from others, or that the column's type would not take.
-const POSTGRES_AMBIGUOUS: &[Case] =
-    &[("jsonb", "'null'", "null"), ("integer[]", "'[5:6]={1,2}'", "[1,2]")];
+const POSTGRES_AMBIGUOUS: &[Case] = &[
+    ("jsonb", "'null'", "null"),
+    ("integer[]", "'[5:6]={1,2}'", "[1,2]"),
+    ("jsonb[]", "array['[1, 2]'::jsonb, '[3, 4]', 'null']", "[[1, 2],[3, 4],null]"),
+];
 const SQLITE_AMBIGUOUS: &[Case] = &[
     ("integer", "'many'", r#""many""#),
     ("text", "x'01'", r#""\\x01""#),
@@ -88,6 +95,7 @@ const SQLITE_AMBIGUOUS: &[Case] = &[
 fn create_samples(db: &Database, cases: &[Case]) -> String {
     db.execute(db.pick(
         "create extension citext;
+         create extension hstore;
          create type mood as enum ('calm', 'wild');
          create domain positive as integer check (value > 0);
          create type pair as (n integer, label text)",
@@ -112,6 +120,19 @@ fn stored(db: &Database, cases: &[Case], id: u32) -> Vec<String> {
     db.execute(&(0..cases.len()).map(select).collect::<String>())
 }
 
+/// The same JSON as another program might write it, with other spaces, escapes and numbers.
+fn respelled(json: &str) -> String {
+    let tokens = Regex::new(r#""(\\.|[^"\\])*"|-?[0-9][0-9.]*| |[,:]"#).unwrap();
+    let respell = |token: &Captures| match &token[0] {
+        " " => String::new(),
+        mark @ ("," | ":") => format!("\n{mark}\t"),
+        string if string.starts_with('"') => string.replace('é', r"\u00e9").replace('/', r"\/"),
+        number if number.contains('.') => format!("{number}0"),
+        number => format!("{number}.0"),
+    };
+    tokens.replace_all(json, respell).into()
+}
+
 on_both!(
     fn every_type_is_shown_with_all_its_digits(db: &Database) {
         let members = create_samples(db, db.pick(POSTGRES, SQLITE));
@@ -121,19 +142,30 @@ on_both!(
         assert_eq!(read.has_status(200).body, format!("{{\"id\":1{members}}}"));
     }
 
-    fn a_row_that_was_read_is_written_back_unchanged(db: &Database) {
+    fn a_row_that_is_written_back_in_any_spelling_is_stored_unchanged(db: &Database) {
         let cases = db.pick([POSTGRES, POSTGRES_AMBIGUOUS], [SQLITE, SQLITE_AMBIGUOUS]).concat();
         create_samples(db, &cases);
         let levee = Config::new(db, &["samples"]).serve();
         let (before, read) = (stored(db, &cases, 1), levee.get("/v1/samples/1"));
 
-        for written in
-            [levee.put("/v1/samples/1", &read.body), levee.patch("/v1/samples/1", &read.body)]
-        {
-            assert_eq!(written.has_status(200).body, read.body);
+        for body in [read.body.clone(), respelled(&read.body)] {
+            for written in [levee.put("/v1/samples/1", &body), levee.patch("/v1/samples/1", &body)]
+            {
+                assert_eq!(written.has_status(200).body, read.body);
+            }
         }
 
         assert_eq!(stored(db, &cases, 1), before);
+    }
+
+    fn an_integer_takes_a_whole_number_however_it_is_written(db: &Database) {
+        let levee = Config::shop(db).serve();
+
+        for (number, stock) in [("1.0", "1"), ("2e1", "20"), ("300e-2", "3")] {
+            levee.patch("/v1/products/1", format!(r#"{{"stock": {number}}}"#)).has_status(200);
+            assert_eq!(db.execute("select stock from products where id = 1"), [stock]);
+        }
+        levee.patch("/v1/products/1", json!({"stock": 1.5})).is_error(400).mentions("stock");
     }
 
     fn a_row_that_was_read_is_copied_to_other_keys_unchanged(db: &Database) {
@@ -155,6 +187,24 @@ on_both!(
 );
 
 on_postgres!(
+    fn an_object_is_taken_only_by_a_type_that_has_a_place_for_all_of_it(db: &Database) {
+        let cases = [("hstore", "null", ""), ("interval", "null", ""), ("pair", "null", "")];
+        create_samples(db, &cases);
+        let levee = Config::new(db, &["samples"]).serve();
+
+        for (column, value) in [
+            ("c0", json!({"a": {"b": "c"}})),
+            ("c1", json!({"days": 1})),
+            ("c2", json!({"n": 1, "lable": "one"})),
+        ] {
+            levee.patch("/v1/samples/1", json!({column: value})).is_error(400).mentions(column);
+        }
+
+        assert_eq!(stored(db, &cases, 1), ["NULL"; 3]);
+        let pairs = json!({"a=>b, c": "NULL", "d": null});
+        levee.patch("/v1/samples/1", json!({"c0": pairs})).has("c0", pairs);
+    }
+
     fn the_databases_own_display_settings_do_not_change_the_json(db: &Database) {
         let members = create_samples(db, POSTGRES);
         for setting in [

@@ -167,3 +167,21 @@ on_both!(
         );
     }
 );
+
+on_postgres!(
+    fn many_puts_of_a_new_key_make_one_row_even_with_no_unique_index(db: &Database) {
+        db.execute("create table notes (code integer, text text)");
+        let levee = Config::new(db, &["notes"]).set("resources.notes.key", vec!["code"]).serve();
+        // This lets each of them find no row, and holds it back from making one.
+        let mut holder = db.begin("lock table notes in share mode");
+        let put = Request::new("PUT", "/v1/notes/7").json(json!({"text": "hello"}));
+        let mut clients = [(); 4].map(|()| levee.begin(&put));
+        db.wait_for_lock_waiters(4);
+
+        holder.execute("commit");
+
+        let mut statuses = clients.each_mut().map(|client| client.receive().status);
+        statuses.sort_unstable();
+        assert_eq!((statuses, db.count("notes")), ([200, 200, 200, 201], 1));
+    }
+);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{ANVIL, assert_unwatched, serve_vouched};
-use crate::support::{Config, Database, Levee, PASSWORD};
+use crate::support::{Config, Database, Levee, PASSWORD, wait_until};
 
 /// Readings 1 and 101, in a partition and in a partition of a partition.
 fn serve_partitions(db: &Database) -> Levee {
@@ -83,6 +83,24 @@ on_both!(
         levee.cache(ANVIL);
         db.execute("update products set name = 'hardware' where id = 1");
         levee.shows(ANVIL, "name", "hardware");
+    }
+);
+
+on_sqlite!(
+    fn a_view_that_cannot_be_inspected_fails_only_its_own_resource(db: &Database) {
+        let create = "create table notes (id integer); insert into notes values (1)";
+        db.execute(&format!("{create}; create view recent as select id from notes"));
+        let levee =
+            Config::shop(db).short_staleness().set("resources.recent.key", vec!["id"]).serve();
+
+        db.execute("drop table notes");
+
+        wait_until("the view is a misfit", || {
+            levee.get("/v1/recent/1").json()["code"] == "schema_changed"
+        });
+        levee.cache_vouched(ANVIL);
+        db.execute(create);
+        levee.shows("/v1/recent/1", "id", 1);
     }
 );
 

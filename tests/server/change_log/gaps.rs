@@ -17,6 +17,7 @@ fn trim_rows_that_were_read(db: &Database) {
 
     change_and_wait(22);
     levee.get(ANVIL).was_a_hit();
+    assert_eq!(levee.wholesale_drops("products"), 0);
 }
 
 #[test]
@@ -52,9 +53,7 @@ on_both!(
     fn an_oversized_backlog_drops_its_own_tables_and_no_others(db: &Database) {
         db.add_products_up_to(1000);
         let levee = Config::shop(db).serve();
-        for path in [ANVIL, "/v1/products/2", BYSTANDER] {
-            levee.cache(path);
-        }
+        levee.cache(ANVIL);
 
         levee.while_frozen(|| {
             db.execute("update products set stock = 11 where id = 1");
@@ -62,8 +61,7 @@ on_both!(
         });
 
         levee.shows(ANVIL, "stock", 11);
-        levee.get("/v1/products/2").was_a_miss();
-        levee.get(BYSTANDER).was_a_hit();
+        assert_eq!(["products", "categories"].map(|it| levee.wholesale_drops(it)), [1, 0]);
     }
 
     fn a_log_that_was_made_anew_does_not_vouch_for_older_entries(db: &Database) {
@@ -77,6 +75,18 @@ on_both!(
 
         levee.cache_vouched(BYSTANDER);
         levee.get(ANVIL).has("stock", 11);
+    }
+
+    fn the_log_cannot_be_watched_itself(db: &Database) {
+        Config::shop(db).install();
+        let levee = Config::shop(db).set("resources.log.table", db.log_table()).serve();
+        levee.cache(ANVIL);
+
+        db.execute("update products set stock = 11 where id = 1");
+
+        levee.shows(ANVIL, "stock", 11);
+        assert_eq!(db.count(db.log_table()), 1);
+        db.levee(&["watch", "status"]).run().says("it is the change log itself");
     }
 
     fn a_log_in_an_unknown_format_is_neither_trusted_nor_overwritten(db: &Database) {

@@ -67,6 +67,31 @@ fn a_commit_that_was_served_and_then_lost_in_a_crash_is_taken_back() {
 
 #[test]
 #[ignore = "needs Postgres: run tests/run"]
+fn a_prepared_transaction_shows_though_a_crash_took_its_rows_from_the_log() {
+    let cluster = Cluster::start();
+    let db = &cluster.database();
+    let levee = Config::shop(db).serve();
+    db.execute("begin; update products set stock = 11 where id = 1; prepare transaction 'sale'");
+
+    let mut witness = db.session();
+    let victim = cluster
+        .superuser()
+        .execute("select pid from pg_stat_activity where backend_type = 'walwriter'");
+    signal(victim[0].parse().unwrap(), Signal::KILL);
+    wait_until("Postgres crashes", || witness.try_execute("select").is_err());
+    wait_until("Levee is back", || {
+        levee.wholesale_drops("products") > 0 && levee.get(ANVIL).is_hit()
+    });
+    levee.get(ANVIL).has("stock", 10);
+
+    db.execute("commit prepared 'sale'");
+
+    assert_eq!(db.count("levee.change_log"), 0);
+    levee.shows(ANVIL, "stock", 11);
+}
+
+#[test]
+#[ignore = "needs Postgres: run tests/run"]
 fn a_standby_is_refused_at_the_start_and_in_the_pool() {
     let primary = Cluster::start();
     let db = &primary.database();

@@ -94,6 +94,19 @@ on_sqlite!(
         levee.shows_gone(ANVIL);
     }
 
+    fn a_newer_trigger_that_could_stop_levees_ends_the_watching_until_installed(db: &Database) {
+        let levee = serve_vouched(db);
+
+        // The newest trigger fires first, and this one keeps the change and stops the others.
+        db.execute("create trigger last after update on products begin select raise(ignore); end");
+
+        assert_unwatched(db, &levee, "products");
+        db.levee(&["watch", "install"]).run().succeeded();
+        levee.cache_vouched(ANVIL);
+        db.execute("update products set stock = 11 where id = 1");
+        levee.shows(ANVIL, "stock", 11);
+    }
+
     fn a_writers_conflict_clause_does_not_keep_a_change_out_of_the_log(db: &Database) {
         let levee = Config::shop(db).serve();
 

@@ -33,7 +33,6 @@ on_postgres!(
              create operator mine.% (leftarg = bigint, rightarg = integer, function = mine.remainder)"
         ));
         levee.cache(ANVIL);
-        levee.cache("/v1/products/2");
 
         db.execute(
             "set search_path = mine, pg_catalog, public;
@@ -42,7 +41,7 @@ on_postgres!(
         );
 
         levee.shows(ANVIL, "stock", 11);
-        levee.get("/v1/products/2").was_a_hit();
+        assert_eq!(levee.wholesale_drops("products"), 0);
         let unpinned = "pg_proc where pronamespace = 'levee'::regnamespace and prosecdef
                         and not 'search_path=pg_catalog, pg_temp' = any (coalesce(proconfig, '{}'))";
         assert_eq!(db.count(unpinned), 0);
@@ -117,7 +116,7 @@ on_postgres!(
     fn a_bulk_write_is_logged_as_its_table(db: &Database) {
         db.add_products_up_to(5000);
         let levee = Config::shop(db).serve();
-        for path in ["/v1/products/5000", "/v1/categories/1", "/v1/categories/2"] {
+        for path in ["/v1/products/5000", "/v1/categories/2"] {
             levee.cache(path);
         }
 
@@ -129,7 +128,7 @@ on_postgres!(
         assert_eq!(db.count("levee.change_log where relation = 'products'::regclass"), 1);
         // The count is kept for each table.
         levee.shows("/v1/categories/2", "name", "games");
-        levee.get("/v1/categories/1").was_a_hit();
+        assert_eq!(levee.wholesale_drops("categories"), 0);
     }
 
     fn the_row_count_ends_with_its_transaction_or_savepoint(db: &Database) {
@@ -148,6 +147,31 @@ on_postgres!(
         );
 
         levee.shows(ANVIL, "stock", 9);
+        assert_eq!(levee.wholesale_drops("products"), 1);
+    }
+
+    fn the_log_is_unlogged_and_so_in_no_publication(db: &Database) {
+        Config::shop(db).install();
+
+        db.superuser().execute("create publication everything for all tables");
+
+        let published = db.execute("select tablename from pg_publication_tables order by 1");
+        assert_eq!(published, ["categories", "products"]);
+    }
+
+    fn a_second_owner_whose_triggers_could_not_write_the_log_is_refused(db: &Database) {
+        Config::shop(db).install();
+        let url = db.guest("all on schema public, levee");
+        db.execute("grant select on levee.change_log to public");
+        let mut guest = Session::open(&url);
+        guest.execute("create table notes (id integer primary key)");
+        Config::new(db, &["notes"]).set("database.url", url).write();
+
+        let install = db.levee(&["watch", "install"]).run();
+
+        install.failed().says(&format!("belongs to role {}", db.name()));
+        guest.execute("insert into notes values (1)");
+        assert_eq!(db.count("pg_trigger where tgrelid = 'notes'::regclass"), 0);
     }
 
     fn a_replica_role_session_is_logged(db: &Database) {
