@@ -202,8 +202,14 @@ impl Cache {
             new.map(|it| CachedResource::start(&self.shared, number, it, slot.policy.clone()));
         let retired_at = Moment::now();
         slot.standing.store(Arc::new(new.clone()));
-        if let Some(new) = new.ok().filter(|_| self.shared.rows.engine().used_bytes() > 0) {
+        let Ok(new) = new else {
+            return;
+        };
+        if self.shared.rows.engine().used_bytes() > 0 {
             new.ask_for_reload(Scope::Hot, retired_at);
+        }
+        if let Ok(old) = old {
+            _ = old.successor.set(new);
         }
     }
 

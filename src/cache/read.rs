@@ -45,6 +45,12 @@ impl CachedResource {
                 return Read { status: Status::Miss, row: Err(refusal) };
             }
             self.catch_up(&key, arrival).await;
+            // The poll may have found that the table has changed its shape.
+            if let Some(successor) = self.successor.get()
+                && let Ok(key) = successor.resource.parse_key(key.parts())
+            {
+                return Box::pin(successor.read(key, consistency)).await;
+            }
         }
         let standard = self.freshness.standard(arrival, consistency);
         let copy =
@@ -132,7 +138,8 @@ impl CachedResource {
         }
         let mut polls = self.shared.polls.subscribe();
         self.shared.source.ask_for_report(self.number());
-        let vouched = polls.wait_for(|()| self.freshness.vouched_at() > arrival);
+        let vouched =
+            polls.wait_for(|()| self.freshness.vouched_at() > arrival || self.is_superseded());
         _ = tokio::time::timeout(LONGEST_WAIT_FOR_LOG, vouched).await;
     }
 

@@ -3,7 +3,7 @@
 //! Storing an answer and invalidating one both happen under the lock on the flights. So an answer
 //! that was loaded before a change is either stored first, and then removed, or has lost its ticket.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
@@ -40,6 +40,8 @@ pub struct CachedResource {
     pub(super) filter_tried: CancellationToken,
     /// Ends the resource's background work.
     pub(super) retired: CancellationToken,
+    /// What serves the table in its next shape.
+    pub(super) successor: OnceLock<Arc<Self>>,
 }
 
 impl CachedResource {
@@ -61,6 +63,7 @@ impl CachedResource {
             stride: Stride::default(),
             metrics: ResourceMetrics::new(&resource.name),
             filter_tried: CancellationToken::new(),
+            successor: OnceLock::new(),
             retired: shared.stopping.child_token(),
             resource,
             policy,

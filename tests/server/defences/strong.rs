@@ -134,6 +134,15 @@ on_both!(
         levee.send(Request::strong(ANVIL)).has("stock", 11);
     }
 
+    fn a_strong_read_shows_a_column_that_was_just_added(db: &Database) {
+        let levee = Config::shop(db).without_polling().serve();
+        levee.cache(ANVIL);
+
+        db.execute("alter table products add column colour text default 'black'");
+
+        levee.send(Request::strong(ANVIL)).has("colour", "black");
+    }
+
     fn strong_readers_share_their_looks_at_the_log(db: &Database) {
         let levee = Config::shop(db).without_polling().serve();
         levee.cache(ANVIL);
