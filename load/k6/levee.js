@@ -27,7 +27,6 @@ const ERRORS = ["limited", "refused", "failed", "wrong"];
 
 /** @type {import("k6/options").Options} */
 export const commonOptions = {
-  noUsageReport: true,
   // Without the URL, which would make a time series of every key.
   systemTags: ["status", "scenario", "check"],
   summaryTrendStats: ["med", "p(99)", "max"],

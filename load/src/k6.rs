@@ -90,6 +90,8 @@ impl Script {
         let mut k6 = command::new("k6", core);
         // The caller's variables would steer both k6 and the script.
         k6.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+        // Its garbage collector would otherwise run often, and show in the latencies.
+        k6.env("GOGC", "off").env("GOMEMLIMIT", "2GiB");
         k6.args(["run", "--no-usage-report", "--quiet", "--no-thresholds", "--address="])
             .args(["--log-format=raw", "--console-output=answers", "--summary-export=summary"])
             .arg(load_directory().join("k6").join(name));

@@ -11,7 +11,6 @@ pub struct Sweep {
     pub keys: i64,
     /// What every answer should be.
     pub status: u16,
-    pub connections: usize,
     /// Each connection's rest between requests.
     pub pause_milliseconds: u32,
     /// It ends after so many answers, or after `seconds`.
@@ -28,20 +27,12 @@ pub struct Swept {
 impl Sweep {
     /// The keys from 1 to `keys`, which exist, as fast as they are answered.
     pub fn over(keys: i64, seconds: u32) -> Self {
-        Self {
-            first_key: 1,
-            keys,
-            status: 200,
-            connections: wrk::CONNECTIONS,
-            pause_milliseconds: 0,
-            requests: None,
-            seconds,
-        }
+        Self { first_key: 1, keys, status: 200, pause_milliseconds: 0, requests: None, seconds }
     }
 
     pub async fn run(&self, server: &Server, core: Option<usize>) -> Result<Swept> {
         let script = load_directory().join("wrk/sweep.lua");
-        let mut wrk = wrk::command(server, &script, self.connections, self.seconds.into(), core);
+        let mut wrk = wrk::command(server, &script, self.seconds.into(), core);
         wrk.args(["--timeout", "10"]).env_remove("RESOURCE").envs([
             ("FIRST_KEY", self.first_key.to_string()),
             ("KEYS", self.keys.to_string()),
@@ -51,9 +42,15 @@ impl Sweep {
         ]);
         let output = wrk.output().await;
         let printed = command::checked(wrk.as_std(), output)?;
-        let [answers, errors, seconds] = wrk::summary(&printed)[..] else {
+        let [answers, other_statuses, socket_errors, seconds] = wrk::summary(&printed)[..] else {
             bail!("wrk printed no summary:\n{printed}");
         };
+        let errors = other_statuses + socket_errors;
+        if errors > 0.0 {
+            eprintln!(
+                "wrk got {other_statuses} unexpected statuses and {socket_errors} socket errors"
+            );
+        }
         Ok(Swept { answers, errors, seconds })
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::chart::{Chart, Panel, Scale};
 use crate::clock::{ALWAYS, Period};
-use crate::k6::{Answer, Log};
+use crate::k6::{Answer, Log, Outcome};
 use crate::monitor::{Monitor, Sample};
 use crate::report::{self, Target, decimal, whole};
 use crate::settings::Settings;
@@ -118,6 +118,12 @@ impl Trial {
     fn add_common_figures(&mut self) {
         self.show("k6: requests", self.answers.len() as f64);
         self.show("k6: requests not sent for lack of a free client", self.unsent);
+        for (name, outcome) in [("503s", Outcome::Refused), ("other failures", Outcome::Failed)] {
+            self.show(
+                format!("k6: {name}"),
+                count(self.answers(&ALWAYS), |it| it.outcome == outcome),
+            );
+        }
         self.show("k6: p50, ms", latency(self.answers(&ALWAYS), 0.5));
         self.show("k6: p99, ms", latency(self.answers(&ALWAYS), 0.99));
         self.show("Postgres: queries in the whole run", self.queries(&ALWAYS));

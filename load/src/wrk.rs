@@ -74,8 +74,7 @@ impl Workload {
 
     /// Loads `server` for one round, counting its CPU time and that of its `backend`.
     pub async fn measure(&self, server: &Server, backend: Option<&Server>) -> Result<Sample> {
-        let mut wrk =
-            command(server, Path::new("wrk.lua"), CONNECTIONS, self.seconds, Some(self.core));
+        let mut wrk = command(server, Path::new("wrk.lua"), self.seconds, Some(self.core));
         wrk.current_dir(&self.directory).args(["--", "paths"]);
 
         let meter = CpuMeter::start([server].into_iter().chain(backend))?;
@@ -111,17 +110,11 @@ impl Workload {
 }
 
 /// wrk on one thread, aimed at `server`.
-pub fn command(
-    server: &Server,
-    script: &Path,
-    connections: usize,
-    seconds: u64,
-    core: Option<usize>,
-) -> Command {
+pub fn command(server: &Server, script: &Path, seconds: u64, core: Option<usize>) -> Command {
     let mut wrk = Command::from(command::new("wrk", core));
     wrk.args(["--threads", "1", "--script"])
         .arg(script)
-        .args(["--connections", &connections.to_string()])
+        .args(["--connections", &CONNECTIONS.to_string()])
         .args(["--duration", &seconds.to_string()])
         .arg(format!("http://{}", server.address))
         .kill_on_drop(true);

@@ -53,11 +53,12 @@ end
 
 function done(summary)
   local errors = summary.errors
-  local failed = errors.connect + errors.read + errors.write + errors.timeout
   for _, thread in ipairs(threads) do
-    failed = failed + thread:get("unexpected")
+    unexpected = unexpected + thread:get("unexpected")
   end
   print(string.format(
-    "summary %d answers, %d errors, %.3f seconds", summary.requests, failed, summary.duration / 1e6
+    "summary %d answers, %d other statuses, %d socket errors, %.3f seconds",
+    summary.requests, unexpected, errors.connect + errors.read + errors.write + errors.timeout,
+    summary.duration / 1e6
   ))
 end

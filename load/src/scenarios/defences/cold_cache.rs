@@ -38,7 +38,7 @@ pub async fn run(settings: &Settings) -> Result<()> {
          Off is no cache, and so no batching.",
         shop.table
     );
-    trial::present(settings, "cold-cache", "A cold cache", &introduction, &mut [direct, off, on])
+    trial::present(settings, "cold-cache", "A cold cache", &introduction, &mut [off, direct, on])
 }
 
 /// The trial, and its right answers a second.

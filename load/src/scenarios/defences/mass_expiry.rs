@@ -15,8 +15,8 @@ use crate::{admin, clock};
 const ROWS: i64 = 100_000;
 const TTL_SECONDS: u32 = 8;
 const READS_PER_SECOND: u32 = 500;
-/// With a millisecond's rest each, enough to read every row within one `ttl` and leave CPU to spare.
-const CONNECTIONS: usize = 32;
+/// Short enough to read every row within one `ttl`, and long enough to leave CPU to spare.
+const PAUSE_MILLISECONDS: u32 = 2;
 const SETTLING_SECONDS: f64 = 1.0;
 const UNDEFENDED: Overrides = &[("cache.expiry", "mutex"), ("cache.ttl_jitter", "0")];
 
@@ -43,18 +43,15 @@ async fn expire(shop: &Shop, name: &'static str, overrides: Overrides<'_>) -> Re
     let stress = first_due..first_due + f64::from(TTL_SECONDS);
 
     let seconds = (stress.end - clock::now()).ceil() as u32;
-    let sweep = Sweep {
-        connections: CONNECTIONS,
-        pause_milliseconds: 1,
-        ..Sweep::over(table.rows, seconds)
-    };
+    let sweep =
+        Sweep { pause_milliseconds: PAUSE_MILLISECONDS, ..Sweep::over(table.rows, seconds) };
     let swept = sweep.run(&server, None).await?;
 
     let mut trial = Trial::end(name, readers.start, monitor, [readers.stop().await?]).await?;
     trial.show("wrk: reads a second", swept.answers / swept.seconds);
     // A row that nobody reads is not loaded again, so the divisor is what Postgres sent.
     let (queries, reloaded) = (trial.queries(&stress), trial.rows(&stress));
-    trial.show("Rows loaded again", reloaded);
+    trial.judge("Rows loaded again", reloaded, Target::AtLeast(table.rows as f64));
     trial.show("Queries for them", queries);
     let keys = reloaded.min(table.rows as f64);
     trial.judge("Queries per 10 keys", 10.0 * queries / keys, Target::AtMost(1.0));
