@@ -64,7 +64,7 @@ impl Node {
         let (listener, address) = listener::bind(config.http.listen)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let background = Thread::start("background".to_owned()).map_err(Error::Thread)?;
-        let database = Database::new(config.database.clone(), config.cache.resources.len());
+        let database = Database::new(config.database.clone(), &config.cache.definitions());
         let cache = Cache::new(&config.cache, database.clone(), cores, background.runtime.clone());
         let follower = Follower::new(
             Arc::clone(&database),
@@ -74,10 +74,10 @@ impl Node {
         let following = Following::start(follower, Arc::clone(&cache), &config.cache).await?;
 
         let service = Service::new(&config.http, Arc::clone(&cache), Limiter::new(&config.access));
-        let (warming, warmed) = (cache.start(), service.warmed.clone());
+        let (warming, to_be_ready) = (cache.start(), Arc::clone(&service));
         background.runtime.spawn(async move {
             warming.await;
-            warmed.cancel();
+            _ = to_be_ready.warmed.set(());
             tracing::info!("ready");
         });
         let workers = Workers::start(cores, || service.server()).map_err(Error::Thread)?;

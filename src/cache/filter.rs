@@ -132,6 +132,12 @@ impl Filter {
         self.wanted.notify_one();
     }
 
+    /// Whether a filter that was begun up to a moment is in use, or being built.
+    pub fn has_one_from(&self, up_to: Moment) -> bool {
+        let (building, live) = (self.building.lock(), self.live.read());
+        building.iter().chain(live.iter()).any(|bits| bits.begun_at <= up_to)
+    }
+
     /// Resolves when there is no filter, or none that is good enough.
     pub async fn until_wanted(&self) {
         let is_good = |bits: &Bits| !bits.is_spoilt() && bits.begun_at > self.wanted_since.get();

@@ -13,7 +13,7 @@ use crate::telemetry::Metric;
 const REST_FACTOR: u32 = 2;
 const SHORTEST_REST: Duration = Duration::from_millis(250);
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(1);
-const REST_WHEN_TOO_LARGE: Duration = Duration::from_secs(600);
+const REST_WHEN_TOO_LARGE: Duration = Duration::from_secs(60);
 
 const BUILDS: Metric = Metric("levee_bloom_builds_total", "Bloom filters that were built.");
 
@@ -78,7 +78,7 @@ impl CachedResource {
                 }
             };
             last = Some(build).filter(|it| *it != Build::Discarded).or(last);
-            self.filter_tried.cancel();
+            _ = self.filter_tried.set(());
             let next = async {
                 tokio::time::sleep(rest.max(took * REST_FACTOR)).await;
                 self.filter.until_wanted().await;

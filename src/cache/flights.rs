@@ -20,6 +20,7 @@ pub type Answer = Result<Option<Row>, Error>;
 
 pub struct Flight {
     pub key: Key,
+    pub queued_at: Moment,
     /// The end of time until the query is sent: whatever changes before that, the query will see.
     sent_at: AtomicMoment,
     answer: SetOnce<Answer>,
@@ -68,14 +69,16 @@ impl Flights {
 
     /// Starts a flight, which takes the ticket from any older one for its key.
     pub fn start(&mut self, key: Key, sent_at: Moment) -> Arc<Flight> {
-        let sent_at = AtomicMoment::new(sent_at);
-        let flight = Arc::new(Flight { key: key.clone(), sent_at, answer: SetOnce::new() });
+        let (queued_at, sent_at) = (Moment::now(), AtomicMoment::new(sent_at));
+        let flight =
+            Arc::new(Flight { key: key.clone(), queued_at, sent_at, answer: SetOnce::new() });
         self.tickets.insert(key, Arc::clone(&flight));
         flight
     }
 
-    pub fn has_unsent(&self) -> bool {
-        !self.unsent.is_empty()
+    /// When the flight that has waited longest was queued.
+    pub fn unsent_since(&self) -> Option<Moment> {
+        self.unsent.front().map(|flight| flight.queued_at)
     }
 
     /// Takes the flights for one query, and dates them.

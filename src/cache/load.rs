@@ -9,6 +9,9 @@ use crate::clock::Moment;
 use crate::database::{Error, Permit, Purpose};
 use crate::schema::{Key, Row};
 
+/// With two, a batch of nothing but bad keys would cost two queries for each.
+const RETRY_PARTS: usize = 8;
+
 /// Who wants a row, which decides what it may displace.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Claim {
@@ -33,20 +36,22 @@ pub struct Landed {
 impl CachedResource {
     /// Waits for a connection, and then loads every key that has come to wait meanwhile. So
     /// queries carry one key when the database keeps up, and many when it does not.
-    pub(super) fn spawn_loader(self: &Arc<Self>) {
+    /// `since` is when the first of them came.
+    pub(super) fn spawn_loader(self: &Arc<Self>, since: Moment) {
         let this = Arc::clone(self);
         self.shared.tasks.spawn(async move {
-            let purpose = Purpose::Read(this.number());
-            let permit = this.shared.source.admit(purpose).await;
+            let permit = this.shared.source.admit(this.number(), Purpose::Read, since).await;
             let batch = {
                 let mut flights = this.flights.lock();
                 let batch = flights.send();
-                if flights.has_unsent() {
-                    this.spawn_loader();
+                if let Some(since) = flights.unsent_since() {
+                    this.spawn_loader(since);
                 }
                 batch
             };
-            _ = this.load(purpose, permit, &batch, Claim::Reader, &mut Landed::default()).await;
+            _ = this
+                .load(Purpose::Read, permit, &batch, Claim::Reader, &mut Landed::default())
+                .await;
         });
     }
 
@@ -71,13 +76,13 @@ impl CachedResource {
                 }
                 Ok(())
             }
-            // One bad key must not fail the others, so halve the batch until it is alone.
+            // One bad key must not fail the others, so split the batch until it is alone.
             Err(error) if error.is_data_error() && batch.len() > 1 => {
                 let mut outcome = Ok(());
-                for half in batch.chunks(batch.len().div_ceil(2)) {
-                    let permit = source.admit(purpose).await;
+                for part in batch.chunks(batch.len().div_ceil(RETRY_PARTS)) {
+                    let permit = source.admit(self.number(), purpose, batch[0].queued_at).await;
                     outcome = outcome
-                        .and(Box::pin(self.load(purpose, permit, half, claim, landed)).await);
+                        .and(Box::pin(self.load(purpose, permit, part, claim, landed)).await);
                 }
                 outcome
             }
@@ -118,18 +123,22 @@ impl CachedResource {
         landed.bytes += row.map_or(0, |row| row.json.len());
         let mut flights = self.flights.lock();
         let holds = flights.land(flight) && !self.freshness.is_void(sent_at);
-        if self.is_superseded() {
+        if self.is_superseded() || (!holds && claim == Claim::Reader) {
             return;
         }
-        let stored = match row.filter(|row| !rows.is_too_large(row)) {
-            Some(row) if holds => self.store(key, Some((row, sent_at)), claim),
-            Some(_) if claim != Claim::Reader && self.was_overtaken(flight, claim) => Ok(()),
-            // The row changed on its way, and no reader is there to ask for it again.
-            Some(_) if claim != Claim::Reader => {
-                self.store(key, None, claim).inspect(|()| self.refresh(key))
+        let Some(row) = row.filter(|row| !rows.is_too_large(row)) else {
+            if holds {
+                self.vacate(key, row.is_none().then_some(sent_at));
             }
-            None if holds => return self.vacate(key, row.is_none().then_some(sent_at)),
-            _ => return,
+            return;
+        };
+        let stored = if holds {
+            self.store(key, Some((row, sent_at)), claim)
+        } else if self.was_overtaken(flight, claim) {
+            Ok(())
+        } else {
+            // The row changed on its way, and no reader is there to ask for it again.
+            self.store(key, None, claim).inspect(|()| self.refresh(key))
         };
         drop(flights);
         landed.stored += u64::from(stored.is_ok());
@@ -156,14 +165,16 @@ impl CachedResource {
         };
         let old = rows.peek(self.number, key, |old| (old.is_pinned(), old.footprint()));
         let (was_pinned, old_bytes) = old.unwrap_or_default();
-        let mut pinned = was_pinned || claim == Claim::Pin;
-        let mut entry = new(pinned);
+        let pinned = was_pinned || claim == Claim::Pin;
+        let entry = new(pinned);
         let growth = entry.footprint().saturating_sub(old_bytes);
-        if pinned && !rows.may_pin(if was_pinned { growth } else { entry.footprint() }) {
-            if !was_pinned {
-                return Err(NoRoom);
-            }
-            (pinned, entry) = (false, new(false));
+        if was_pinned && !rows.may_keep_pin(growth) {
+            self.metrics.lose_pin(&self.resource.name);
+            rows.store(new(false), false);
+            return Ok(());
+        }
+        if pinned && !was_pinned && !rows.may_add_pin(entry.footprint()) {
+            return Err(NoRoom);
         }
         if let Claim::WarmUp { since } = claim
             && growth > 0

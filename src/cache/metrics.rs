@@ -1,5 +1,7 @@
 //! The cache's metrics.
 
+use std::sync::Once;
+
 use super::{Cache, CachedResource};
 use crate::clock::Moment;
 use crate::telemetry::{Counter, Metric};
@@ -10,6 +12,10 @@ const FLUSHES: Metric =
     Metric("levee_cache_flushes_total", "Times all of a resource's entries were ended.");
 const RELOADED: Metric =
     Metric("levee_cache_reloaded_rows_total", "Rows loaded again after a flush or a restart.");
+const LOST_PINS: Metric = Metric(
+    "levee_cache_lost_pins_total",
+    "Pins that ended because their rows outgrew the memory for pins.",
+);
 const EVICTIONS: Metric = Metric("levee_cache_evictions_total", "Rows evicted for lack of memory.");
 const ENTRIES: Metric = Metric("levee_cache_entries", "Rows and absent keys that are held.");
 const MEMORY: Metric = Metric("levee_cache_memory_bytes", "Memory in use.");
@@ -29,6 +35,8 @@ pub struct ResourceMetrics {
     pub reloaded_rows: Counter,
     pub flushes: Counter,
     pub distrusts: Counter,
+    lost_pins: Counter,
+    pin_warning: Once,
 }
 
 impl ResourceMetrics {
@@ -39,7 +47,19 @@ impl ResourceMetrics {
             reloaded_rows: RELOADED.counter(&[resource]),
             flushes: FLUSHES.counter(&[resource]),
             distrusts: DISTRUSTS.counter(&[resource]),
+            lost_pins: LOST_PINS.counter(&[resource]),
+            pin_warning: Once::new(),
         }
+    }
+
+    pub fn lose_pin(&self, resource: &str) {
+        self.lost_pins.increment(1);
+        self.pin_warning.call_once(|| {
+            tracing::warn!(
+                ?resource,
+                "pinned rows have outgrown half of `cache.memory`, so some lose their pins"
+            );
+        });
     }
 }
 

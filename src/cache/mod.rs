@@ -47,7 +47,7 @@ pub use schedule::Schedule;
 pub use warm::{Wanted, WarmUp};
 
 use crate::clock::Moment;
-use crate::database::{Changes, Error, Outcome, Report, Source, Touched, Update};
+use crate::database::{Changes, Error, Outcome, Purpose, Report, Source, Touched, Update};
 use crate::schema::{Definition, Misfit, Resource, Write};
 use filter::FilterMemory;
 use nulls::Nulls;
@@ -149,14 +149,16 @@ impl Cache {
     /// Writes a row. By the time this returns, no read can be served what the write outdated.
     pub async fn write(
         self: &Arc<Self>,
-        resource: Arc<Resource>,
+        served: &CachedResource,
         write: Write,
     ) -> Result<Outcome, Error> {
-        let cache = Arc::clone(self);
+        let permit =
+            self.shared.source.admit(served.number(), Purpose::Write, Moment::now()).await?;
+        let (cache, resource) = (Arc::clone(self), Arc::clone(&served.resource));
         // Were this dropped between the commit and the invalidation, old rows would stay.
         let task = self.shared.tasks.spawn(async move {
             let read_log = cache.served().any(|served| served.watched);
-            let written = cache.shared.source.write(&resource, &write, read_log).await;
+            let written = cache.shared.source.write(permit, &resource, &write, read_log).await;
             if let Some(changes) = &written.changes {
                 cache.invalidate_after_write(&resource, changes);
             }

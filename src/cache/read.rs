@@ -70,8 +70,8 @@ impl CachedResource {
                 // A flight stored its answer and landed between the first look and this lock.
                 return read;
             } else {
-                if !flights.has_unsent() {
-                    self.spawn_loader();
+                if flights.unsent_since().is_none() {
+                    self.spawn_loader(Moment::now());
                 }
                 (Status::Miss, flights.queue(key.clone()))
             }
@@ -157,7 +157,7 @@ impl CachedResource {
         let this = Arc::clone(self);
         let task = self.shared.tasks.spawn(async move {
             let source = &this.shared.source;
-            let permit = source.admit(Purpose::Read(this.number())).await?;
+            let permit = source.admit(this.number(), Purpose::Read, Moment::now()).await?;
             let rows = source.load(permit, &this.resource, &[key]).await?;
             Ok(rows.into_iter().flatten().next())
         });

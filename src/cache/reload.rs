@@ -17,9 +17,10 @@ use crate::clock::Moment;
 use crate::database::Error;
 use crate::schema::Key;
 
-/// However often tables are rewritten, reloading takes a fifth of one connection at most.
+/// However often tables are rewritten, reloading rests longer than it works, within bounds.
 const REST_FACTOR: u32 = 4;
 const SHORTEST_REST: Duration = Duration::from_millis(100);
+const LONGEST_REST: Duration = Duration::from_secs(10);
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 /// An entry that nobody has read for this long is left for its next reader.
 const IDLE_SECONDS: u32 = 600;
@@ -116,7 +117,8 @@ impl Cache {
             added.notified().await;
             let (started, reloads) = (Moment::now(), std::mem::take(&mut *wanted.lock()));
             self.reload(reloads, started).await;
-            tokio::time::sleep(SHORTEST_REST.max((Moment::now() - started) * REST_FACTOR)).await;
+            let rest = (Moment::now() - started) * REST_FACTOR;
+            tokio::time::sleep(rest.clamp(SHORTEST_REST, LONGEST_REST)).await;
         }
     }
 

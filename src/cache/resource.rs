@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use super::background::Stride;
@@ -36,8 +37,8 @@ pub struct CachedResource {
     pub(super) refreshes: CachePadded<Refreshes>,
     pub(super) stride: Stride,
     pub(super) metrics: ResourceMetrics,
-    /// Cancelled once the first build of the filter has ended, in whichever way.
-    pub(super) filter_tried: CancellationToken,
+    /// Set once the first build of the filter has ended, in whichever way.
+    pub(super) filter_tried: SetOnce<()>,
     /// Ends the resource's background work.
     pub(super) retired: CancellationToken,
     /// What serves the table in its next shape.
@@ -62,7 +63,7 @@ impl CachedResource {
             refreshes: Default::default(),
             stride: Stride::default(),
             metrics: ResourceMetrics::new(&resource.name),
-            filter_tried: CancellationToken::new(),
+            filter_tried: SetOnce::new(),
             successor: OnceLock::new(),
             retired: shared.stopping.child_token(),
             resource,
@@ -76,7 +77,7 @@ impl CachedResource {
             Some(rate) => {
                 _ = shared.background.spawn(async move { builder.keep_filter(rate).await })
             }
-            None => this.filter_tried.cancel(),
+            None => _ = this.filter_tried.set(()),
         }
         this
     }
@@ -110,20 +111,18 @@ impl CachedResource {
 
     pub(super) fn invalidate(&self, touched: &Touched) {
         let mut flights = self.flights.lock();
-        let now = Moment::now();
-        let reload = match touched {
-            _ if self.is_superseded() => return,
-            Touched::Keys { keys, deletes } => {
-                self.filter.add(keys, *deletes);
-                for key in keys {
-                    flights.void(key);
-                    self.outdate(key);
-                }
-                return;
+        if self.is_superseded() {
+            return;
+        }
+        if let Touched::Keys { keys, deletes } = touched {
+            self.filter.add(keys, *deletes);
+            for key in keys {
+                flights.void(key);
+                self.outdate(key);
             }
-            Touched::Unplaced if self.policy.on_change == OnChange::Drop => Scope::Pinned,
-            _ => Scope::Hot,
-        };
+            return;
+        }
+        let now = Moment::now();
         flights.void_all();
         if *touched == Touched::Doubt {
             self.freshness.distrust(now, self.policy.stale_if_error);
@@ -133,7 +132,9 @@ impl CachedResource {
             self.metrics.flushes.increment(1);
         }
         self.filter.discard(now);
-        self.ask_for_reload(reload, now);
+        // Such changes can come many times a second, which reloading could not keep up with.
+        let is_routine = *touched == Touched::Unplaced && self.policy.on_change == OnChange::Drop;
+        self.ask_for_reload(if is_routine { Scope::Pinned } else { Scope::Hot }, now);
     }
 
     /// Voids all that was loaded up to a moment, and leaves later answers be.

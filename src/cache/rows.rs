@@ -20,7 +20,9 @@ const JSON_OFFSET: usize = 24;
 const MAX_READ_STRIPES: usize = 32;
 /// A row larger than this share of the memory is served but not kept: it would displace too much.
 const MAX_ROW_SHARE: usize = 8;
-const MAX_PINNED_SHARE: usize = 2;
+/// Of the memory. New pins stop short of the limit, so that pinned rows have room to grow.
+const MAX_PINNED_PERCENT: usize = 50;
+const NEW_PINS_PERCENT: usize = 45;
 
 pub struct Rows(Engine);
 
@@ -165,8 +167,12 @@ impl Rows {
         row.json.len() > self.0.memory_bytes() / MAX_ROW_SHARE
     }
 
-    pub fn may_pin(&self, more_bytes: usize) -> bool {
-        self.0.pinned_bytes() + more_bytes <= self.0.memory_bytes() / MAX_PINNED_SHARE
+    pub fn may_add_pin(&self, bytes: usize) -> bool {
+        self.0.pinned_bytes() + bytes <= self.0.memory_bytes() / 100 * NEW_PINS_PERCENT
+    }
+
+    pub fn may_keep_pin(&self, more_bytes: usize) -> bool {
+        self.0.pinned_bytes() + more_bytes <= self.0.memory_bytes() / 100 * MAX_PINNED_PERCENT
     }
 
     /// Call [`Rows::evict`] afterwards, once other locks are released, or make room first.

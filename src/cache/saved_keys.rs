@@ -47,7 +47,8 @@ impl Cache {
         restored
     }
 
-    pub(super) fn write_keys(&self) {
+    /// Tells whether it succeeded.
+    pub(super) fn write_keys(&self) -> bool {
         let SavedKeys { path, failing } = &self.saved_keys;
         let mut failing = failing.lock();
         let outcome = self.replace_file(path);
@@ -55,18 +56,22 @@ impl Cache {
             tracing::warn!(?path, %error, "cannot save the cached keys and pins; check `engine.dir`");
         }
         *failing = outcome.is_err();
+        outcome.is_ok()
     }
 
     fn read_keys(&self, restored: &mut u64) -> io::Result<()> {
-        let mut lines = BufReader::new(File::open(&self.saved_keys.path)?).lines();
-        if lines.next().transpose()?.as_deref() != Some(HEADER) {
+        let mut lines = BufReader::new(File::open(&self.saved_keys.path)?).split(b'\n');
+        if lines.next().transpose()?.is_none_or(|line| line.trim_ascii() != HEADER.as_bytes()) {
             return Err(io::Error::other("it is not in a format that this version knows"));
         }
-        let rows = &self.shared.rows;
+        let (rows, mut damaged) = (&self.shared.rows, 0);
         for line in lines {
-            // serde's own message could quote a key.
-            let (name, uses, pinned, parts): (String, u8, bool, Vec<String>) =
-                serde_json::from_str(&line?).map_err(|_| io::Error::other("a line is damaged"))?;
+            let Ok::<(String, u8, bool, Vec<String>), _>((name, uses, pinned, parts)) =
+                serde_json::from_slice(&line?)
+            else {
+                damaged += 1;
+                continue;
+            };
             let placeholder = self.resource(name.as_bytes(), |standing| {
                 let served =
                     standing.as_ref().ok().filter(|it| it.is_cached() && (it.watched || pinned))?;
@@ -77,13 +82,16 @@ impl Cache {
                 ))
             });
             if let Some(placeholder) = placeholder.flatten() {
-                let pinned = pinned && rows.may_pin(placeholder.footprint());
+                let pinned = pinned && rows.may_keep_pin(placeholder.footprint());
                 rows.store(placeholder, pinned);
                 rows.evict();
                 *restored += 1;
             }
         }
-        Ok(())
+        match damaged {
+            0 => Ok(()),
+            _ => Err(io::Error::other(format!("damaged lines: {damaged}"))),
+        }
     }
 
     /// A crash leaves the old file or the new one. Keys can be personal, so both are private.

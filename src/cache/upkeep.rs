@@ -45,9 +45,10 @@ impl Cache {
         self.shared.tasks.wait().await;
     }
 
-    pub async fn save_keys(self: &Arc<Self>) {
+    /// Tells whether it succeeded. The log says why not.
+    pub async fn save_keys(self: &Arc<Self>) -> bool {
         let cache = Arc::clone(self);
-        _ = tokio::task::spawn_blocking(move || cache.write_keys()).await;
+        tokio::task::spawn_blocking(move || cache.write_keys()).await.unwrap_or(false)
     }
 
     fn spawn<F>(self: &Arc<Self>, work: impl FnOnce(Arc<Self>) -> F) -> tokio::task::JoinHandle<()>
@@ -58,8 +59,8 @@ impl Cache {
     }
 
     async fn warm_at_start(self: &Arc<Self>, restored: u64) {
-        let since = Moment::now();
         if restored > 0 {
+            let since = Moment::now();
             let placeholders = Reload { scope: Scope::Placeholders, up_to: Moment::LONG_AGO };
             let watched = self.served().filter(|served| served.watched);
             let reloads = watched.map(|served| (served.number, placeholders)).collect();
@@ -69,6 +70,8 @@ impl Cache {
                 Err(_) => tracing::warn!(keys = restored, "still reloading the saved keys"),
             }
         }
+        // They may displace the saved keys, but not each other's rows.
+        let since = Moment::now();
         for served in self.served() {
             if let Some(selection) = served.resource.warm.clone() {
                 let rows = Wanted::Selection(selection);
@@ -81,7 +84,7 @@ impl Cache {
         }
         let filters = async {
             for served in self.served() {
-                served.filter_tried.cancelled().await;
+                served.filter_tried.wait().await;
             }
         };
         _ = timeout(FILTER_LIMIT, filters).await;

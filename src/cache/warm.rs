@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::jobs::{Job, JobState, TooManyJobs};
 use super::load::{Claim, Landed};
@@ -14,6 +15,8 @@ use super::{Cache, CachedResource, StoredRow};
 use crate::clock::Moment;
 use crate::database::{Error, Scan};
 use crate::schema::{Key, Selection};
+
+const LONGEST_WAIT_FOR_FILTER: Duration = Duration::from_secs(600);
 
 #[derive(Debug, PartialEq)]
 pub struct WarmUp {
@@ -49,10 +52,9 @@ impl Cache {
             self.shared.background.spawn(async move {
                 let job = scopeguard::guard(job, |job| job.cancel());
                 let outcome = cache.run(&warm_up, &job, since).await;
-                if warm_up.pin.is_some() {
-                    cache.save_keys().await;
-                }
-                match outcome {
+                let saved = warm_up.pin.is_none() || cache.save_keys().await;
+                let unsaved = "the pins are in force, but could not be saved for a restart; check `engine.dir`";
+                match outcome.and(saved.then_some(()).ok_or(unsaved.to_owned())) {
                     Ok(()) => job.end(JobState::Done, None),
                     Err(error) => job.end(JobState::Failed, Some(error)),
                 }
@@ -85,6 +87,7 @@ impl Cache {
             // What the scan did not meet: rows that are gone or not selected, and absent keys.
             let rest = Reload { scope: Scope::Hot, up_to: since };
             self.reload(BTreeMap::from([(served.number, rest)]), since).await;
+            served.outlast_older_filters(since, job).await;
             served.flush_older(since);
         }
         Ok(())
@@ -137,6 +140,7 @@ impl CachedResource {
         };
         if unpins && *selection == Selection::default() {
             self.unpin_all().await;
+            return Ok(());
         }
         let permit = self.background_permit().await?;
         let estimate = self.shared.source.estimate_rows(permit, &self.resource).await?;
@@ -148,7 +152,14 @@ impl CachedResource {
         Ok(())
     }
 
-    /// A scan would not meet the pins of rows that are gone.
+    /// Waits for the filter that a refresh has asked for, so that there is no time without one.
+    async fn outlast_older_filters(&self, since: Moment, job: &Job) {
+        let deadline = Moment::now() + LONGEST_WAIT_FOR_FILTER;
+        while self.filter.has_one_from(since) && job.is_running() && Moment::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
     async fn unpin_all(&self) {
         let pick =
             |row: StoredRow| (row.resource() == self.number && row.is_pinned()).then(|| row.key());

@@ -1,12 +1,15 @@
 //! The database's budget: who may use a connection, and who is refused instead of kept waiting.
 //!
-//! To get a [`Permit`], work passes the breaker, the gate of its own kind, the gate of all
-//! connections, and the rate limit. No kind has every connection, so neither a locked table nor a
-//! queue of writers nor a warm-up can starve the rest.
+//! To get a [`Permit`], work passes the breaker, the gates of its kind, the gate of its table, the
+//! gate of all connections, and the rate limit. No table and no kind of work has every connection,
+//! so neither a locked table nor a queue of writers nor a warm-up can starve the rest.
 
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
+use smallvec::{SmallVec, smallvec};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::breaker::Breaker;
@@ -14,6 +17,7 @@ use super::gate::Gate;
 use super::{Error, Location, Options};
 use crate::clock::Moment;
 use crate::pace::{Pace, Rate};
+use crate::schema::Definition;
 use crate::telemetry::{Counter, Metric};
 
 /// A write locks its row, changes it and reads it back.
@@ -26,8 +30,8 @@ const REFUSALS: Metric = Metric("levee_pool_refusals_total", "Queries that were 
 
 #[derive(Clone, Copy)]
 pub enum Purpose {
-    /// A load that clients wait for, of the resource with this number.
-    Read(usize),
+    /// A load that clients wait for.
+    Read,
     Write,
     /// A load or a scan that no client waits for.
     Background,
@@ -35,14 +39,20 @@ pub enum Purpose {
 
 /// The right to use one connection, for one query or one write.
 pub struct Permit {
-    _connections: OwnedSemaphorePermit,
-    _kind: Option<OwnedSemaphorePermit>,
+    _gates: SmallVec<[OwnedSemaphorePermit; 4]>,
+}
+
+struct TableGates {
+    all: Gate,
+    /// Writers that wait for a row's lock must leave the table's readers a connection.
+    writers: Gate,
 }
 
 pub struct Budget {
     pub breaker: Breaker,
     connections: Gate,
-    readers: Vec<Gate>,
+    /// By resource number.
+    tables: Vec<Arc<TableGates>>,
     writers: Gate,
     background: Gate,
     pace: Option<Pace>,
@@ -53,25 +63,29 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn new(options: &Options, resources: usize) -> Self {
+    pub fn new(options: &Options, resources: &[Definition]) -> Self {
         let mut size = options.max_connections - 1;
         let is_sqlite = matches!(options.location, Location::Sqlite(_));
         if is_sqlite {
             // Each is a thread of this process, with its own memory, so more would gain nothing.
             size = size.min(std::thread::available_parallelism().map_or(1, usize::from).max(4));
         }
-        let quarter = (size / 4).max(1);
-        let most = (size - quarter).max(1);
+        let (most, all_but_one) = (size - size / 4, |count: usize| (count - 1).max(1));
+        let mut by_table = HashMap::new();
+        let gates_of = |resource: &Definition| {
+            let new = || TableGates { all: Gate::new(most), writers: Gate::new(all_but_one(most)) };
+            Arc::clone(by_table.entry(resource.table.clone()).or_insert_with(|| new().into()))
+        };
         // A burst of ten milliseconds' worth makes up for the coarseness of timers.
         let rate =
             |per_second: f64| Rate { per_second, burst: ((per_second / 100.0) as u32).max(1) };
         Self {
             breaker: Breaker::new(options.query_timeout),
             connections: Gate::new(size),
-            readers: (0..resources).map(|_| Gate::new(most)).collect(),
+            tables: resources.iter().map(gates_of).collect(),
             // SQLite has one write lock, and waits for it by sleeping.
-            writers: Gate::new(if is_sqlite { 1 } else { most }),
-            background: Gate::new(quarter),
+            writers: Gate::new(if is_sqlite { 1 } else { all_but_one(size) }),
+            background: Gate::new((size / 4).max(1)),
             pace: options.max_queries_per_second.map(rate).map(Pace::new),
             longest_wait: options.query_timeout,
             waiting: AtomicU32::new(0),
@@ -88,13 +102,20 @@ impl Budget {
         Err(Error::BreakerOpen)
     }
 
-    pub async fn admit(&self, purpose: Purpose) -> Result<Permit, Error> {
+    pub async fn admit(
+        &self,
+        resource: usize,
+        purpose: Purpose,
+        since: Moment,
+    ) -> Result<Permit, Error> {
         self.check_breaker()?;
         self.waiting.fetch_add(1, Relaxed);
         let _leave = scopeguard::guard((), |()| _ = self.waiting.fetch_sub(1, Relaxed));
         tokio::select! {
             biased;
-            permit = self.queue(purpose) => permit.inspect_err(|_| self.refused_by_queue.increment(1)),
+            permit = self.queue(resource, purpose, since + self.longest_wait) => {
+                permit.inspect_err(|_| self.refused_by_queue.increment(1))
+            }
             () = self.breaker.until(false) => {
                 self.refused_by_breaker.increment(1);
                 Err(Error::BreakerOpen)
@@ -104,12 +125,12 @@ impl Budget {
 
     /// One connection for Levee's own probe, past the breaker and the rate limit.
     pub async fn take_one(&self) -> Permit {
-        Permit { _connections: self.connections.insist(1).await, _kind: None }
+        Permit { _gates: smallvec![self.connections.insist(1).await] }
     }
 
     /// Waits until no connection is at work, and lets none start while the result is held.
     pub async fn take_all(&self) -> Permit {
-        Permit { _connections: self.connections.insist(self.connections.size()).await, _kind: None }
+        Permit { _gates: smallvec![self.connections.insist(self.connections.size()).await] }
     }
 
     pub fn report(&self) {
@@ -119,15 +140,22 @@ impl Budget {
         self.breaker.report();
     }
 
-    async fn queue(&self, purpose: Purpose) -> Result<Permit, Error> {
-        let deadline = Moment::now() + self.longest_wait;
-        let (gate, queries) = match purpose {
-            Purpose::Read(resource) => (&self.readers[resource], 1),
-            Purpose::Write => (&self.writers, QUERIES_PER_WRITE),
-            Purpose::Background => (&self.background, 1),
+    async fn queue(
+        &self,
+        resource: usize,
+        purpose: Purpose,
+        deadline: Moment,
+    ) -> Result<Permit, Error> {
+        let table = &self.tables[resource];
+        let (gates_of_kind, queries): (&[&Gate], _) = match purpose {
+            Purpose::Read => (&[], 1),
+            Purpose::Write => (&[&table.writers, &self.writers], QUERIES_PER_WRITE),
+            Purpose::Background => (&[&self.background], 1),
         };
-        let kind = gate.enter(deadline).await?;
-        let connections = self.connections.enter(deadline).await?;
+        let mut passed = SmallVec::new();
+        for gate in gates_of_kind.iter().chain(&[&table.all, &self.connections]) {
+            passed.push(gate.enter(deadline).await?);
+        }
         // Last, or turns that were taken during a stall would all be used at its end.
         if let Some(pace) = &self.pace {
             let now = Moment::now();
@@ -136,6 +164,6 @@ impl Budget {
                 tokio::time::sleep(wait).await;
             }
         }
-        Ok(Permit { _connections: connections, _kind: Some(kind) })
+        Ok(Permit { _gates: passed })
     }
 }

@@ -109,6 +109,7 @@ pub async fn open(
         };
         match error {
             Error::Replaced => error,
+            Error::NoSlot(_) if role == Role::Pool => error,
             _ => Error::Unreachable(format!("cannot connect to {location}: {error}; {advice}")),
         }
     })

@@ -8,6 +8,9 @@ pub enum Error {
     Overloaded,
     #[error("the database is down")]
     BreakerOpen,
+    /// The server, or Levee's role, has all the connections that it may.
+    #[error("{0}")]
+    NoSlot(String),
     /// A connection could not be made, or was lost.
     #[error("{0}")]
     Unreachable(String),

@@ -34,6 +34,7 @@ pub use scan::Scan;
 pub use serving::Database;
 pub use write::{Outcome, Written};
 
+use crate::clock::Moment;
 use crate::schema::{Key, Resource, Row, Write};
 
 #[derive(Clone, Debug)]
@@ -54,8 +55,13 @@ pub trait Source: Send + Sync + 'static {
     /// Fails at once while the database is taken for down.
     fn check_breaker(&self) -> Result<(), Error>;
 
-    /// Waits for a turn at a connection, or is refused.
-    async fn admit(&self, purpose: Purpose) -> Result<Permit, Error>;
+    /// Waits for a turn at a connection, or is refused. The wait is counted from `since`.
+    async fn admit(
+        &self,
+        resource: usize,
+        purpose: Purpose,
+        since: Moment,
+    ) -> Result<Permit, Error>;
 
     /// The row of each key, in order, all as of one moment after this call.
     async fn load(
@@ -81,7 +87,13 @@ pub trait Source: Send + Sync + 'static {
     ) -> Result<Option<u64>, Error>;
 
     /// Runs a write as one transaction.
-    async fn write(&self, resource: &Resource, write: &Write, read_log: bool) -> Written;
+    async fn write(
+        &self,
+        permit: Permit,
+        resource: &Resource,
+        write: &Write,
+        read_log: bool,
+    ) -> Written;
 
     /// Asks for a [`Report`] on this resource that is dated after now, as soon as can be.
     fn ask_for_report(&self, resource: usize);

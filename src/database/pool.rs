@@ -7,11 +7,12 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::connection::{self, Connection, Role, ServerId};
 use super::gate::PATIENCE;
 use super::{Error, Options, Permit};
+use crate::clock::{AtomicMoment, Moment};
 use crate::telemetry::Metric;
 
 const IDLE: Metric = Metric("levee_pool_idle_connections", "Connections that are open and idle.");
@@ -37,6 +38,9 @@ impl Lease {
 pub struct Pool {
     pub options: Options,
     idle: Mutex<Vec<Box<dyn Connection>>>,
+    released: Notify,
+    /// The server has no more connections to give, and is not asked again before this.
+    full_until: AtomicMoment,
     /// The server that the follower is, or last was, connected to.
     pub followed: watch::Sender<Option<ServerId>>,
     /// Tells the follower of another server that the address has led to.
@@ -48,23 +52,33 @@ impl Pool {
         Self {
             options,
             idle: Mutex::default(),
+            released: Notify::new(),
+            full_until: AtomicMoment::new(Moment::LONG_AGO),
             followed: watch::Sender::default(),
             stranger: watch::Sender::default(),
         }
     }
 
     pub async fn lease(&self, _permit: &Permit) -> Result<Lease, Error> {
-        let followed = self.followed.borrow().clone();
-        let idle = std::iter::from_fn(|| self.idle.lock().pop())
-            .find(|connection| Some(connection.server()) == followed.as_ref());
-        Ok(Lease {
-            reused: idle.is_some(),
-            connection: match idle {
-                Some(connection) => connection,
-                None => self.connect(followed).await?,
-            },
-            time_limit: connection::time_limit(&self.options),
-        })
+        let (time_limit, deadline) =
+            (connection::time_limit(&self.options), Moment::now() + PATIENCE);
+        loop {
+            let followed = self.followed.borrow().clone();
+            let idle = std::iter::from_fn(|| self.idle.lock().pop())
+                .find(|connection| Some(connection.server()) == followed.as_ref());
+            if let Some(connection) = idle {
+                return Ok(Lease { connection, reused: true, time_limit });
+            }
+            if Moment::now() >= self.full_until.get() {
+                match self.connect(followed).await {
+                    Ok(connection) => return Ok(Lease { connection, reused: false, time_limit }),
+                    Err(Error::NoSlot(cause)) => self.make_do(&cause),
+                    Err(error) => return Err(error),
+                }
+            }
+            let released = tokio::time::timeout(deadline - Moment::now(), self.released.notified());
+            released.await.or(Err(Error::Overloaded))?;
+        }
     }
 
     /// Takes back a connection that is outside any transaction, or that `error` has spoilt.
@@ -72,7 +86,10 @@ impl Pool {
         match error {
             Some(Error::TimedOut) => self.abandon_idle(),
             Some(error) if error.is_outage() => {}
-            _ => self.idle.lock().push(lease.connection),
+            _ => {
+                self.idle.lock().push(lease.connection);
+                self.released.notify_one();
+            }
         }
     }
 
@@ -91,6 +108,14 @@ impl Pool {
 
     pub fn report(&self) {
         IDLE.set(&[], self.idle.lock().len() as f64);
+    }
+
+    fn make_do(&self, cause: &str) {
+        let now = Moment::now();
+        if now - self.full_until.get() > Duration::from_secs(60) {
+            tracing::warn!(?cause, "the database allows fewer connections than `max_connections`");
+        }
+        self.full_until.set(now + PATIENCE);
     }
 
     async fn connect(&self, followed: Option<ServerId>) -> Result<Box<dyn Connection>, Error> {

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use super::sql::{identifier, join};
-use crate::schema::{Column, Key, Resource, Selection, Sort, sqlite_number};
+use crate::schema::{Column, Key, Resource, Selection, Sort, spell_real};
 
 const KEYS_PER_PAGE: u64 = 5000;
 
@@ -29,7 +29,7 @@ impl Stored {
             Self::Null | Self::Garbled(_) => return None,
             Self::Integer(integer) => integer.to_string().into(),
             Self::Real(real) if real.is_infinite() => format!("{}e999", 9.0 * real.signum()).into(),
-            Self::Real(real) => sqlite_number(&real.to_string())?.into(),
+            Self::Real(real) => spell_real(real)?.into(),
             Self::Text(text) => text.into(),
             Self::Blob(bytes) => format!("\\x{}", hex::encode(bytes)).into(),
         })

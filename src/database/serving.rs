@@ -13,7 +13,7 @@ use super::pool::Pool;
 use super::write::Transaction;
 use super::{Error, Options, Permit, Purpose, Scan, Source, Written};
 use crate::clock::{AtomicMoment, Moment};
-use crate::schema::{Key, Resource, Row, Write};
+use crate::schema::{Definition, Key, Resource, Row, Write};
 use crate::telemetry::{Counter, Histogram, Metric};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(200);
@@ -61,7 +61,7 @@ type Query<'a, T> = std::pin::Pin<Box<dyn Future<Output = Result<T, Error>> + Se
 
 impl Database {
     /// Connects only as connections are needed.
-    pub fn new(options: Options, resources: usize) -> Arc<Self> {
+    pub fn new(options: Options, resources: &[Definition]) -> Arc<Self> {
         Arc::new(Self {
             budget: Budget::new(&options, resources),
             pool: Pool::new(options),
@@ -138,8 +138,13 @@ impl Source for Database {
         self.budget.check_breaker()
     }
 
-    async fn admit(&self, purpose: Purpose) -> Result<Permit, Error> {
-        self.budget.admit(purpose).await
+    async fn admit(
+        &self,
+        resource: usize,
+        purpose: Purpose,
+        since: Moment,
+    ) -> Result<Permit, Error> {
+        self.budget.admit(resource, purpose, since).await
     }
 
     async fn load(
@@ -172,14 +177,18 @@ impl Source for Database {
         self.read(&self.scans, permit, &resource.table, |link, it| link.estimate_rows(it)).await
     }
 
-    async fn write(&self, resource: &Resource, write: &Write, read_log: bool) -> Written {
-        let permit = match self.admit(Purpose::Write).await {
-            Ok(permit) => permit,
-            Err(refusal) => return Written::nothing(refusal),
-        };
+    async fn write(
+        &self,
+        permit: Permit,
+        resource: &Resource,
+        write: &Write,
+        read_log: bool,
+    ) -> Written {
         let started = Moment::now();
         let transaction = Transaction { resource, write, read_log };
-        let written = transaction.run(&self.pool, &permit).await.unwrap_or_else(Written::nothing);
+        let written = transaction.run(&self.pool, &permit).await;
+        let written =
+            written.unwrap_or_else(|error| Written { outcome: Err(error), changes: None });
         self.record(&self.writes, started, written.outcome.as_ref().err());
         written
     }

@@ -25,12 +25,6 @@ pub struct Written {
     pub changes: Option<Changes>,
 }
 
-impl Written {
-    pub(super) fn nothing(error: Error) -> Self {
-        Self { outcome: Err(error), changes: None }
-    }
-}
-
 pub struct Transaction<'a> {
     pub resource: &'a Resource,
     pub write: &'a Write,

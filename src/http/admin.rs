@@ -16,7 +16,9 @@ use serde_json::value::RawValue;
 use super::Service;
 use super::problem::Problem;
 use crate::cache::{Job, Progress, Wanted, WarmUp};
-use crate::schema::{Key, KeyError, Resource, Selection, scalar_text, without_byte_order_mark};
+use crate::schema::{
+    Key, KeyError, Resource, Selection, WriteError, scalar_text, without_byte_order_mark,
+};
 
 pub const JOBS: &str = "/admin/jobs/";
 
@@ -51,7 +53,11 @@ pub async fn warm(
         return Err(Problem::new(StatusCode::CONFLICT, "cache_disabled", message));
     }
     let selection = Selection::new(request.order.as_deref(), request.limit).map_err(malformed)?;
-    selection.fits(&resource.table, "order").map_err(malformed)?;
+    if let Some(column) = selection.unknown_column(&resource.columns) {
+        return Err(
+            Problem::from(WriteError::UnknownColumn(column.to_owned())).details("order".to_owned())
+        );
+    }
     let rows = match request.keys {
         None => Wanted::Selection(selection),
         Some(keys) if selection == Selection::default() => {

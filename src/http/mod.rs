@@ -21,6 +21,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 pub use address::{path_pattern, split_key};
@@ -45,9 +46,9 @@ pub struct Options {
 
 /// What the threads that serve HTTP have in common.
 pub struct Service {
-    /// /readyz fails until this is cancelled,
-    pub warmed: CancellationToken,
-    /// and again once this is.
+    /// /readyz fails until this is set.
+    pub warmed: SetOnce<()>,
+    /// It fails again once this is cancelled.
     pub draining: CancellationToken,
     cache: Arc<Cache>,
     limiter: Limiter,
@@ -65,7 +66,7 @@ pub struct Server {
 impl Service {
     pub fn new(options: &Options, cache: Arc<Cache>, limiter: Limiter) -> Arc<Self> {
         Arc::new(Self {
-            warmed: CancellationToken::new(),
+            warmed: SetOnce::new(),
             draining: CancellationToken::new(),
             cache,
             limiter,

@@ -135,6 +135,7 @@ impl From<database::Error> for Problem {
                 let message = "the database cannot be reached";
                 return Self::new(StatusCode::SERVICE_UNAVAILABLE, "database_unavailable", message);
             }
+            NoSlot(_) => return Overloaded.into(),
             Overloaded => (StatusCode::SERVICE_UNAVAILABLE, "overloaded"),
             TimedOut => (StatusCode::SERVICE_UNAVAILABLE, "database_timeout"),
             Interrupted => (StatusCode::INTERNAL_SERVER_ERROR, "internal"),

@@ -40,7 +40,7 @@ pub fn router(service: &Arc<Service>, tally: &Arc<Tally>) -> Router {
 /// A node stays ready through an outage of its database, since it still serves.
 async fn ready(State(service): State<Arc<Service>>) -> Result<&'static str, Problem> {
     let unready = |code, message| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, code, message));
-    match (service.warmed.is_cancelled(), service.draining.is_cancelled()) {
+    match (service.warmed.initialized(), service.draining.is_cancelled()) {
         (_, true) => unready("draining", "shutting down"),
         (false, _) => unready("warming", "loading rows into the cache"),
         _ => Ok("ready\n"),

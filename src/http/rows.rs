@@ -55,7 +55,7 @@ pub async fn handle(
         (&Method::DELETE, Some(_)) => Action::Delete(key()?),
         _ => return Ok(not_allowed(resource, &address, &request.method)),
     };
-    Ok(match service.cache.write(Arc::clone(resource), Write { action, conditions }).await? {
+    Ok(match service.cache.write(&served, Write { action, conditions }).await? {
         Outcome::Created(row, key) => {
             let location = key.map(|key| [(LOCATION, row_path(&resource.name, key.parts()))]);
             (location, row_response(StatusCode::CREATED, row).map(Body::from)).into_response()

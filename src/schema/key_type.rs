@@ -111,6 +111,11 @@ pub fn sqlite_number(text: &str) -> Option<String> {
     })
 }
 
+/// The same spelling for a finite float. Its plain digits would end in zeros that it does not have.
+pub fn spell_real(real: impl std::fmt::LowerExp) -> Option<String> {
+    sqlite_number(&format!("{real:e}"))
+}
+
 fn integer(text: &str, bits: u32) -> Option<Cow<'_, str>> {
     let number: i64 = text.parse().ok()?;
     if !matches!(number >> (bits - 1), 0 | -1) {
@@ -159,14 +164,10 @@ fn decimal(text: &str) -> Option<String> {
     })
 }
 
-/// The shortest digits that name the same float. Adding zero turns -0 into 0, which equals it.
 fn float(text: &str, bits: u32) -> Option<String> {
-    let finite = if bits == 32 {
-        let number = text.parse::<f32>().ok().filter(|it| it.is_finite());
-        number.map(|number| (number + 0.0).to_string())
-    } else {
-        let number = text.parse::<f64>().ok().filter(|it| it.is_finite());
-        number.map(|number| (number + 0.0).to_string())
+    let finite = match bits {
+        32 => spell_real(text.parse::<f32>().ok()?),
+        _ => spell_real(text.parse::<f64>().ok()?),
     };
     finite.or_else(|| non_finite(text))
 }
@@ -203,6 +204,8 @@ mod tests {
         refuses(&Decimal, &["", ".", "-", "1.2.3", "--1", "1,5"]);
         spells(&Float { bits: 32 }, "0.1", &["1e-1", "0.100000001"]);
         spells(&Float { bits: 64 }, "0", &["-0"]);
+        spells(&Float { bits: 64 }, "1234567890123456768", &["1.2345678901234568e18"]);
+        spells(&Float { bits: 64 }, "-Infinity", &["-infinity"]);
         spells(&NumberOrText, "7", &["7.0", " 07 ", "0.7e1"]);
         spells(&NumberOrText, "nan", &[]);
         refuses(&Float { bits: 32 }, &["1e39", "x"]);

@@ -15,7 +15,7 @@ mod value;
 mod write;
 
 pub use key::{Key, KeyError};
-pub use key_type::{KeyType, parse_bytes, sqlite_number};
+pub use key_type::{KeyType, parse_bytes, spell_real, sqlite_number};
 pub use resource::{Definition, Misfit, Resource};
 pub use row::{ETag, Row, TagList};
 pub use rule::{Number, Pattern, Rule};

@@ -84,7 +84,13 @@ impl Resource {
             return Err(Misfit::NotWritable(table.name));
         }
         if let Some(selection) = &definition.warm {
-            selection.fits(&table, "warm.order")?;
+            if let Some(column) = selection.unknown_column(&table.columns) {
+                return Err(Misfit::NoColumn {
+                    setting: "warm.order",
+                    column: column.to_owned(),
+                    table: table.name,
+                });
+            }
             key.first().ok_or(Misfit::WarmWithoutKey)?;
         }
         let fit = |(name, rule): (&String, &Rule)| {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::{Misfit, Table};
+use super::Column;
 
 /// Rows in an order of their own are selected by one query, and so are bounded.
 pub const MAX_SORTED_ROWS: u64 = 1_000_000;
@@ -24,15 +24,10 @@ impl Selection {
         Ok(Self { order: order.collect::<Result<_, _>>()?, limit })
     }
 
-    pub fn fits(&self, table: &Table, setting: &'static str) -> Result<(), Misfit> {
-        match self.order.iter().find(|sort| table.column(&sort.column).is_none()) {
-            Some(sort) => Err(Misfit::NoColumn {
-                setting,
-                column: sort.column.clone(),
-                table: table.name.clone(),
-            }),
-            None => Ok(()),
-        }
+    /// The first column in the order that is not among these.
+    pub fn unknown_column(&self, columns: &[Column]) -> Option<&str> {
+        let mut names = self.order.iter().map(|sort| sort.column.as_str());
+        names.find(|name| columns.iter().all(|column| column.name != *name))
     }
 }
 

@@ -17,6 +17,7 @@ use super::{Changes, Error, Listed, Migration, Scan};
 use crate::schema::{Definition, Key, Resource, Step, Table};
 
 const OLDEST_VERSION: u32 = 130_000;
+const TOO_MANY_CONNECTIONS: &str = "53300";
 
 pub struct Postgres {
     wire: PgConnection,
@@ -66,6 +67,7 @@ pub async fn connect(
 pub fn translate(error: &PgDatabaseError) -> Error {
     let message = error.message().to_owned();
     match error.severity() {
+        _ if error.code() == TOO_MANY_CONNECTIONS => Error::NoSlot(message),
         PgSeverity::Fatal | PgSeverity::Panic => Error::Unreachable(message),
         _ => Error::Refused { sqlstate: error.code().to_owned(), message },
     }

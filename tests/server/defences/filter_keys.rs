@@ -166,6 +166,23 @@ on_sqlite!(
         }
     }
 
+    fn a_whole_real_beyond_exact_digits_is_found_in_every_spelling(db: &Database) {
+        db.execute(
+            "create table plain (key real primary key);
+             create table mixed (key real primary key);
+             insert into plain values (1.2345678901234568e18);
+             insert into mixed values (1.2345678901234568e18), ('n/a')",
+        );
+        let levee = Config::new(db, &["plain", "mixed"]).serve();
+
+        for table in ["plain", "mixed"] {
+            levee.wait_for_filter(table);
+            for key in ["1.2345678901234568e18", "1234567890123456768"] {
+                levee.get(&format!("/v1/{table}/{key}")).has_status(200);
+            }
+        }
+    }
+
     fn a_page_that_ends_on_text_that_is_not_utf_8_is_followed_by_the_next(db: &Database) {
         db.execute(&format!(
             "create table names (name text primary key);

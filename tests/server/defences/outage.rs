@@ -164,3 +164,24 @@ on_both!(
         levee.get(ANVIL).has("stock", 10);
     }
 );
+
+on_postgres!(
+    fn a_server_that_is_short_of_connections_is_no_outage(db: &Database) {
+        db.add_products_up_to(20);
+        let levee = Config::shop(db).serve();
+        levee.wait_for_filter("categories");
+        levee.wait_for_filter("products");
+        let mut superuser = db.superuser();
+        superuser.execute(&format!("alter role {} connection limit 1", db.name()));
+        superuser.execute("begin; lock table products");
+
+        // Each write needs a connection of its own, and the few that are open get stuck.
+        let write = |id| levee.begin(&Request::new("DELETE", &format!("/v1/products/{id}")));
+        let mut writers: Vec<_> = (1..=20).map(write).collect();
+        writers[19].receive().is_error(503).has_code("overloaded");
+        superuser.execute("rollback");
+
+        levee.shows("/v1/categories/2", "name", "toys");
+        assert_eq!(levee.metric(OPENINGS), 0.0);
+    }
+);

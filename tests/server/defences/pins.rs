@@ -107,23 +107,29 @@ on_sqlite!(
         let (loaded, skipped) = levee.warm(json!({"resource": "products", "pin": true}));
 
         assert_eq!(loaded + skipped, 400);
-        assert!((half * 0.9..=half).contains(&levee.metric(PINNED_BYTES)));
+        assert!((half * 0.85..=half).contains(&levee.metric(PINNED_BYTES)));
         assert_eq!(hits_among(&levee, 1..=loaded as usize), loaded as usize);
         levee.cache("/v1/products/400");
+
+        let lost_pins = || levee.metric_of("products", "levee_cache_lost_pins_total");
+        db.execute("update products set name = name || name where id = 4");
+        levee.wait_for_the_log(db);
+        levee.cache("/v1/products/4");
+        assert_eq!(lost_pins(), 0.0);
 
         db.execute("update products set name = name || name, stock = 1");
         levee.wait_for_the_log(db);
         for read in read_products(&levee, 1..=loaded as usize) {
             read.has("stock", 1);
         }
-        assert!(levee.metric(PINNED_BYTES) <= half);
+        assert!(levee.metric(PINNED_BYTES) <= half && lost_pins() > 0.0);
     }
 
     fn unpinning_a_resource_also_ends_the_pins_of_rows_that_are_gone(db: &Database) {
         let levee = serve_pinned(Config::shop(db));
         levee.delete(ANVIL).has_status(204);
 
-        levee.warm(json!({"resource": "products", "pin": false}));
+        assert_eq!(levee.warm(json!({"resource": "products", "pin": false})), (0, 0));
 
         assert_eq!(levee.metric(PINNED_BYTES), 0.0);
         levee.get(ANVIL).is_error(404);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::{ANVIL, BUCKET, NOTHING, hits_among, product, read_products};
+use super::{ANVIL, BUCKET, NOTHING, hits_among, product, read_products, send_at_once};
 use crate::support::{Config, Connection, Database, Request, inline, wait_until};
 
 /// A burst that is not renewed within any test.
@@ -89,6 +89,20 @@ on_both!(
         assert!(start.elapsed() >= Duration::from_millis(490));
     }
 
+    fn a_miss_waits_for_query_timeout_at_most_however_many_batches_are_ahead(db: &Database) {
+        let levee = Config::shop(db)
+            .set("cache.bloom", false)
+            .set("database.max_queries_per_second", 0.5)
+            .set("database.query_timeout", "3s")
+            .serve();
+        levee.get(ANVIL).has_status(200);
+
+        // The first 500 have their turn in two seconds, and the rest would in four.
+        let reads = send_at_once(&levee, (10..610).map(product));
+
+        assert!(reads.iter().any(|read| read.status == 503));
+    }
+
     fn what_would_wait_too_long_for_its_query_is_refused_and_hits_are_not(db: &Database) {
         let levee = Config::shop(db)
             .set("cache.bloom", false)
@@ -109,7 +123,7 @@ on_both!(
 );
 
 on_postgres!(
-    fn readers_of_a_locked_table_do_not_starve_those_of_another(db: &Database) {
+    fn clients_of_a_locked_table_do_not_starve_those_of_another(db: &Database) {
         db.add_products_up_to(20);
         let levee = Config::shop(db).set("database.max_connections", 5).serve();
         levee.wait_for_filter("products");
@@ -117,7 +131,8 @@ on_postgres!(
         let mut blocked = Vec::new();
 
         for id in 1..=20 {
-            blocked.push(levee.begin(&product(id)));
+            let write = Request::new("DELETE", &format!("/v1/products/{id}"));
+            blocked.push(levee.begin(&if id % 2 == 0 { product(id) } else { write }));
             db.wait_for_lock_waiters(id.min(3));
         }
 

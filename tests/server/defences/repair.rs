@@ -111,12 +111,14 @@ on_sqlite!(
         assert_repaired_on_schedule(db, config, "* * * * * *");
     }
 
-    fn a_refresh_leaves_the_rows_cached(db: &Database) {
+    fn a_refresh_leaves_the_rows_cached_and_the_filter_in_use(db: &Database) {
         let levee = Config::shop(db).set("resources.products.refresh", "50ms").serve();
+        levee.wait_for_filter("products");
         wait_until("a refresh has run", || levee.metric(JOBS_DONE) >= 1.0);
 
         wait_until("several more have", || {
             assert_eq!(hits_among(&levee, 1..=3), 3);
+            assert_eq!(levee.metric_of("products", "levee_bloom_ready"), 1.0);
             levee.metric(JOBS_DONE) >= 6.0
         });
     }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use serde_json::json;
+
 use super::{
     ANVIL, BUCKET, KITE, PINNED_BYTES, SMALL_MEMORY, add_wide_products, hits_among, read_products,
     serve_again,
@@ -76,9 +78,16 @@ on_sqlite!(
 
     fn a_damaged_file_costs_only_what_cannot_be_read(db: &Database) {
         let cut_short = &FORMAT_1.as_bytes()[..FORMAT_1.len() - 6];
+        let garbled = FORMAT_1.replace("lines\",0", "\0");
         let later = FORMAT_1.replace(":1}", ":999}");
 
-        for (contents, hits) in [(cut_short, 1), (later.as_bytes(), 0), (b"\xff\0", 0), (b"", 0)] {
+        for (contents, hits) in [
+            (cut_short, 1),
+            (garbled.as_bytes(), 2),
+            (later.as_bytes(), 0),
+            (b"\xff\0", 0),
+            (b"", 0),
+        ] {
             let levee = serve_with_file(db, contents);
 
             assert_eq!(hits_among(&levee, [1, 3]), hits);
@@ -111,9 +120,28 @@ on_sqlite!(
 
     fn a_directory_that_cannot_be_written_is_reported_and_stops_nothing(db: &Database) {
         let levee = Config::shop(db).set("engine.dir", "shop.db/data").serve();
-        levee.cache(ANVIL);
 
+        let job = levee.begin_warming(&json!({"resource": "products", "pin": true}));
+
+        let error = &levee.job_ends(&job, "failed")["error"];
+        assert!(error.as_str().unwrap().contains("could not be saved"), "{error}");
+        levee.get(ANVIL).was_a_hit();
         levee.stop().succeeded().says("engine.dir");
+    }
+
+    fn a_configured_warm_up_displaces_saved_keys(db: &Database) {
+        add_wide_products(db);
+        let config = || Config::shop(db).set("cache.memory", SMALL_MEMORY);
+        let levee = config().serve();
+        read_products(&levee, 1..=400);
+        levee.stop().succeeded();
+
+        let levee = config()
+            .set("resources.first.table", "products")
+            .set("resources.first.warm.limit", 30)
+            .serve();
+
+        levee.get("/admin/jobs/1").has("loaded", 30);
     }
 );
 

@@ -68,6 +68,14 @@ on_both!(
         assert_eq!((hits_among(&levee, [3, 1]), hits_among(&levee, [2, 4])), (2, 0));
     }
 
+    fn a_job_cannot_sort_by_a_hidden_column(db: &Database) {
+        let levee = Config::shop(db).set("resources.products.columns", vec!["id"]).serve();
+
+        let request = json!({"resource": "products", "order": "stock.desc", "limit": 1});
+
+        levee.post("/admin/warm", request).is_error(400).has_code("unknown_column");
+    }
+
     fn a_job_takes_keys_in_any_spelling_and_skips_those_without_a_row(db: &Database) {
         db.execute(LINES);
         let levee = Config::new(db, &["products", "lines"]).serve();
