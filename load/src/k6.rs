@@ -16,6 +16,7 @@ use crate::{clock, command};
 const START_TIMEOUT_SECONDS: f64 = 60.0;
 /// The bound on a script that the runner means to stop.
 const LONGEST_SECONDS: u32 = 300;
+const NO_K6: &str = "cannot run k6; install it (https://grafana.com/docs/k6/latest/set-up/install-k6/), or micromamba to fetch it";
 /// k6's exit code after a signal.
 const INTERRUPTED: i32 = 105;
 
@@ -118,7 +119,7 @@ impl Script {
         self.0.current_dir(&directory).env("HOME", directory.path());
         self.0.stdout(output.try_clone()?).stderr(output);
         let child = tokio::process::Command::from(self.0).kill_on_drop(true).spawn();
-        let mut clients = Clients { child: child.context("cannot run k6")?, directory, start: 0.0 };
+        let mut clients = Clients { child: child.context(NO_K6)?, directory, start: 0.0 };
         let deadline = clock::now() + START_TIMEOUT_SECONDS;
         loop {
             if let Some((start, _)) = clients.read("answers").split_once('\n') {

@@ -50,7 +50,7 @@ pub fn describe(settings: &Settings) -> Result<()> {
         version("Varnish", "varnishd", "-V")?,
         version(valkey::installed().name, valkey::installed().program, "-v")?,
         version("wrk", "wrk", "-v")?,
-        version("k6", "k6", "--version")?,
+        version("k6", "k6", "--version").unwrap_or_else(|_| "no k6".to_owned()),
     ];
     let mut method =
         format!("Medians of {} × {} s, unless said otherwise.", settings.rounds, settings.seconds);

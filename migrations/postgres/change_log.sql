@@ -76,6 +76,16 @@ begin
 end
 $$;
 
+-- What the calling transaction has logged. Deferred triggers would otherwise add more at its commit.
+create or replace function levee.own_changes() returns setof levee.change_log
+language plpgsql as $$
+begin
+    set constraints all immediate;
+    set local enable_seqscan = off;
+    return query select * from levee.change_log where xid = pg_catalog.pg_current_xact_id();
+end
+$$;
+
 -- Whoever deletes from the log leaves a marker, from which a reader can tell if it missed a row.
 create or replace function levee.mark_gap() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$

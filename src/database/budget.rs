@@ -20,7 +20,7 @@ use crate::pace::{Pace, Rate};
 use crate::schema::Definition;
 use crate::telemetry::{Counter, Metric};
 
-/// A write locks its row, changes it and reads it back.
+/// A write locks its row, changes it, and may read it back.
 const QUERIES_PER_WRITE: u32 = 3;
 
 const BUSY: Metric = Metric("levee_pool_busy_connections", "Connections at work.");

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::schema::{Key, Resource};
+use crate::schema::{Key, Resource, Table};
 
 /// With more rows than this in one read, dropping a table's entries is quicker than finding each.
 pub const MAX_ROWS_PER_READ: i64 = 10_000;
@@ -38,6 +38,15 @@ pub enum Touched {
 impl Changes {
     pub fn none() -> Self {
         Self::Known(HashMap::new())
+    }
+
+    /// Whether just one row of the table changed, and only once.
+    pub fn is_single(&self, table: &Table) -> bool {
+        let Self::Known(relations) = self else {
+            return false;
+        };
+        let mut own = table.relations.iter().filter_map(|relation| relations.get(relation));
+        matches!((own.next(), own.next()), (Some(Some(changes)), None) if changes.len() == 1)
     }
 
     pub fn touched(&self, resource: &Resource) -> Option<Touched> {

@@ -4,6 +4,7 @@
 //! idle, so there are never more connections than permits. Every connection that is handed out
 //! leads to the server that the follower reads the change log of.
 
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -19,6 +20,7 @@ const IDLE: Metric = Metric("levee_pool_idle_connections", "Connections that are
 
 pub struct Lease {
     pub connection: Box<dyn Connection>,
+    opened_on: ThreadId,
     reused: bool,
     time_limit: Duration,
 }
@@ -37,7 +39,7 @@ impl Lease {
 
 pub struct Pool {
     pub options: Options,
-    idle: Mutex<Vec<Box<dyn Connection>>>,
+    idle: Mutex<Vec<(Box<dyn Connection>, ThreadId)>>,
     released: Notify,
     /// The server has no more connections to give, and is not asked again before this.
     full_until: AtomicMoment,
@@ -64,14 +66,17 @@ impl Pool {
             (connection::time_limit(&self.options), Moment::now() + PATIENCE);
         loop {
             let followed = self.followed.borrow().clone();
-            let idle = std::iter::from_fn(|| self.idle.lock().pop())
-                .find(|connection| Some(connection.server()) == followed.as_ref());
-            if let Some(connection) = idle {
-                return Ok(Lease { connection, reused: true, time_limit });
+            let idle = std::iter::from_fn(|| self.take_idle())
+                .find(|(connection, _)| Some(connection.server()) == followed.as_ref());
+            if let Some((connection, opened_on)) = idle {
+                return Ok(Lease { connection, opened_on, reused: true, time_limit });
             }
             if Moment::now() >= self.full_until.get() {
                 match self.connect(followed).await {
-                    Ok(connection) => return Ok(Lease { connection, reused: false, time_limit }),
+                    Ok(connection) => {
+                        let opened_on = thread::current().id();
+                        return Ok(Lease { connection, opened_on, reused: false, time_limit });
+                    }
                     Err(Error::NoSlot(cause)) => self.make_do(&cause),
                     Err(error) => return Err(error),
                 }
@@ -87,7 +92,7 @@ impl Pool {
             Some(Error::TimedOut) => self.abandon_idle(),
             Some(error) if error.is_outage() => {}
             _ => {
-                self.idle.lock().push(lease.connection);
+                self.idle.lock().push((lease.connection, lease.opened_on));
                 self.released.notify_one();
             }
         }
@@ -101,13 +106,20 @@ impl Pool {
     /// Says goodbye on every connection, given a permit for all of them.
     pub async fn close(&self, _all: &Permit) {
         let idle = std::mem::take(&mut *self.idle.lock());
-        for connection in idle {
+        for (connection, _) in idle {
             connection.close().await;
         }
     }
 
     pub fn report(&self) {
         IDLE.set(&[], self.idle.lock().len() as f64);
+    }
+
+    /// One that this thread opened, if it can: another's replies would have to wake both threads.
+    fn take_idle(&self) -> Option<(Box<dyn Connection>, ThreadId)> {
+        let (here, mut idle) = (thread::current().id(), self.idle.lock());
+        let own = idle.iter().rposition(|(_, opened_on)| *opened_on == here);
+        own.map(|at| idle.remove(at)).or_else(|| idle.pop())
     }
 
     fn make_do(&self, cause: &str) {

@@ -9,6 +9,8 @@ use super::{Changes, Error, Permit};
 use crate::schema::{Action, Key, Resource, Row, Step, Write, WriteError};
 
 const UNIQUE_VIOLATION: &str = "23505";
+/// No such schema, table or function, or no right to it.
+const MISSING_OBJECT: [&str; 4] = ["3F000", "42P01", "42883", "42501"];
 
 #[derive(Debug)]
 pub enum Outcome {
@@ -33,7 +35,7 @@ pub struct Transaction<'a> {
 
 impl<'a> Transaction<'a> {
     /// An error means that nothing was committed.
-    pub async fn run(&self, pool: &Pool, permit: &Permit) -> Result<Written, Error> {
+    pub async fn run(mut self, pool: &Pool, permit: &Permit) -> Result<Written, Error> {
         let mut may_have_lost_race = matches!(self.write.action, Action::Put { .. });
         loop {
             let mut lease = pool.lease(permit).await?;
@@ -56,6 +58,11 @@ impl<'a> Transaction<'a> {
                 }
                 Err(error) => roll_back(pool, lease, step.as_ref(), error).await,
             };
+            // The log may have been taken away since the last poll, which must not fail a write.
+            let is_missing = error.sqlstate().is_some_and(|it| MISSING_OBJECT.contains(&it));
+            if is_missing && std::mem::take(&mut self.read_log) {
+                continue;
+            }
             // Two PUTs both find no row, both insert, and one fails. That one now finds the row.
             let collided = matches!(step, Some(Step::Insert(_)))
                 && (error.sqlstate() == Some(UNIQUE_VIOLATION) || error == Error::AmbiguousKey);
@@ -84,17 +91,19 @@ impl<'a> Transaction<'a> {
         }
         let returned = within(limit, connection.apply(resource, step)).await?;
         let returned = returned.ok_or(WriteError::Skipped)?;
-        let changes = Some(match self.read_log {
+        let changes = match self.read_log {
             true => within(limit, connection.own_changes()).await?,
             false => Changes::Unknown,
-        });
+        };
         if matches!(step, Step::Delete(_)) {
-            return Ok((Outcome::Deleted, changes));
+            return Ok((Outcome::Deleted, Some(changes)));
         }
 
-        // RETURNING comes before the AFTER triggers, which may change the row again.
+        // RETURNING comes before the AFTER triggers, which may change the row again, and does not
+        // show whether another row has the key. Where neither can be, the locks are spared a trip.
+        let is_final = changes.is_single(&resource.table) && resource.has_primary_key();
         let key = self.write.written_key(resource, &returned)?;
-        let reread = match &key {
+        let reread = match key.as_ref().filter(|_| !is_final) {
             Some(key) => within(limit, connection.lock_row(resource, key)).await?,
             None => None,
         };
@@ -103,7 +112,7 @@ impl<'a> Transaction<'a> {
             Step::Insert(_) => Outcome::Created(row, key),
             _ => Outcome::Updated(row),
         };
-        Ok((outcome, changes))
+        Ok((outcome, Some(changes)))
     }
 }
 

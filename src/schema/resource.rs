@@ -119,6 +119,11 @@ impl Resource {
         Err(Unwatched::NotInstalled("the change log does not record this resource's key"))
     }
 
+    /// Any other key may have no unique index behind it.
+    pub fn has_primary_key(&self) -> bool {
+        self.key.iter().map(|column| &column.name).eq(&self.table.primary_key)
+    }
+
     /// Whether each row has just one [`Key`], so that a change can be pinned to one entry.
     pub fn has_canonical_keys(&self) -> bool {
         let canonical = |column: &Column| column.key_type != KeyType::Loose;

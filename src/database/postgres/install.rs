@@ -17,7 +17,7 @@ const ON_TRUNCATE: i16 = 32;
 
 /// The names of Levee's functions, in a schema that a role called levee may use for its own too.
 const OWN_FUNCTION: &str = "pronamespace = to_regnamespace('levee') \
-    and proname ~ '^(record_(rows_[0-9a-f]{16}|truncation)|append|trim_log|mark_gap)$'";
+    and proname ~ '^(record_(rows_[0-9a-f]{16}|truncation)|append|trim_log|own_changes|mark_gap)$'";
 
 async fn log_state(wire: &mut PgConnection) -> Result<Result<(), Unwatched>, Error> {
     let state: Option<(Option<String>, bool, bool)> = sqlx::query_as(
@@ -25,6 +25,8 @@ async fn log_state(wire: &mut PgConnection) -> Result<Result<(), Unwatched>, Err
              has_schema_privilege(relnamespace, 'usage') and has_table_privilege(log.oid, 'select'), \
              exists (select from pg_trigger \
                  where tgrelid = log.oid and tgname = 'mark_gap' and tgenabled = 'A') \
+             and exists (select from pg_proc \
+                 where pronamespace = relnamespace and proname = 'own_changes') \
          from pg_class log where relnamespace = to_regnamespace('levee') and relname = 'change_log'",
     )
     .fetch_optional(wire)

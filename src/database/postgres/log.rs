@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use serde_json::value::RawValue;
 use sqlx::postgres::{PgConnection, PgRow};
-use sqlx::{AssertSqlSafe, Executor as _, Row as _};
+use sqlx::{AssertSqlSafe, Row as _};
 
 use crate::database::changes::{LoggedChange, MAX_ROWS_PER_READ};
 use crate::database::{Changes, Error};
@@ -102,20 +102,9 @@ pub async fn changes_since(
 }
 
 pub async fn own_changes(wire: &mut PgConnection) -> Result<Changes, Error> {
-    // Deferred triggers would otherwise make their changes after this has looked.
-    let sql = format!(
-        "set constraints all immediate; savepoint levee; set local enable_seqscan = off; {}",
-        summary("select * from levee.change_log where xid = pg_current_xact_id()")
-    );
-    match wire.fetch_all(AssertSqlSafe(sql)).await {
-        // A write of a thousand rows is logged as its table, long before it could trim its own.
-        Ok(rows) => Ok(decode(&rows)?.0),
-        // If the savepoint was reached, the write is sound, and it is the log that has gone.
-        Err(error) => match wire.execute("rollback to savepoint levee").await {
-            Ok(_) => Ok(Changes::Unknown),
-            Err(_) => Err(error.into()),
-        },
-    }
+    let sql = summary("select * from levee.own_changes()");
+    // A write of a thousand rows is logged as its table, long before it could trim its own.
+    Ok(decode(&sqlx::query(AssertSqlSafe(sql)).fetch_all(wire).await?)?.0)
 }
 
 /// The changes in the rows of a [`summary`], and the greatest xid that was trimmed.

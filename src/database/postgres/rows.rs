@@ -112,13 +112,11 @@ pub async fn apply(
     fetch_row(wire, sql, key.chain(body.as_ref().map(|body| body.json.as_str()))).await
 }
 
-/// A key other than the primary one may have no unique index behind it.
 fn may_duplicate_key(resource: &Resource, step: &Step<'_>) -> bool {
     let sets_key = |(column, assignment): &(&Column, Assignment<'_>)| {
         resource.key.contains(column) && !matches!(assignment, Assignment::Unchanged)
     };
-    !resource.key.iter().map(|column| &column.name).eq(&resource.table.primary_key)
-        && step.assignments().iter().any(sets_key)
+    !resource.has_primary_key() && step.assignments().iter().any(sets_key)
 }
 
 /// Postgres does not say which column a bad value was for, so this tries them one by one.

@@ -99,6 +99,17 @@ on_postgres!(
         }
     }
 
+    fn a_write_through_levee_works_before_it_has_noticed_that_the_log_is_gone(db: &Database) {
+        let levee = Config::shop(db).without_polling().serve();
+        levee.patch(ANVIL, r#"{"stock": 11}"#).has_status(200);
+        levee.cache(ANVIL);
+
+        db.execute("drop schema levee cascade");
+
+        levee.patch(ANVIL, r#"{"stock": 12}"#).has("stock", 12);
+        levee.get(ANVIL).has("stock", 12);
+    }
+
     fn installing_waits_for_a_busy_table_without_holding_up_its_writers(db: &Database) {
         Config::shop(db).write();
         let mut long_writer = db.begin("update products set stock = 11 where id = 1");
