@@ -148,11 +148,20 @@ pub struct Log {
 }
 
 impl Clients {
-    /// Ends the script now. Requests that are under way are not logged.
+    /// Lets every other process have the cores first, so that these clients delay no others by
+    /// merely running on the same machine.
+    pub fn give_way(&self) -> Result<()> {
+        let group = self.child.id().context("k6 has ended")?.to_string();
+        command::run(command::new("renice", None).args(["19", "-g", &group])).map(drop)
+    }
+
+    /// Ends the script now. k6 fails the requests that are under way, so those are left out.
     pub async fn stop(self) -> Result<Log> {
-        let id = self.child.id().context("k6 has ended")?;
+        let (id, stopped) = (self.child.id().context("k6 has ended")?, clock::now());
         kill(Pid::from_raw(id as i32), Signal::SIGINT)?;
-        self.end(INTERRUPTED).await
+        let mut log = self.end(INTERRUPTED).await?;
+        log.answers.retain(|it| it.outcome != Outcome::Failed || it.received < stopped);
+        Ok(log)
     }
 
     /// Waits for the script to end by itself.

@@ -15,7 +15,8 @@ use crate::clock::Moment;
 use crate::schema::Key;
 
 const GATHERING_TIME: Duration = Duration::from_millis(50);
-const GATHERING_KEYS: usize = 500;
+/// Larger batches save the database little more, and keep a core from hits for milliseconds.
+const GATHERING_KEYS: usize = 100;
 /// Beyond this, an expired row waits for its next reader, and a changed one for a reload.
 const MAX_WAITING: usize = 20_000;
 

@@ -112,7 +112,9 @@ impl Cache {
         let pick = |row: StoredRow| {
             Some((row.resource(), row.usage(now).uses, row.is_pinned(), row.key()))
         };
-        for (resource, uses, pinned, key) in self.shared.rows.walk(pick).flatten() {
+        // A thread that serves hits may be waiting for this core.
+        let pages = self.shared.rows.walk(pick).inspect(|_| std::thread::yield_now());
+        for (resource, uses, pinned, key) in pages.flatten() {
             let name = &self.slots[usize::from(resource)].name;
             serde_json::to_writer(&mut file, &(name, uses, pinned, Vec::from_iter(key.parts())))?;
             writeln!(file)?;

@@ -11,6 +11,8 @@ use crate::clock::{AtomicMoment, Moment};
 
 /// A queue that has not moved for this long is stuck behind slow queries, and is turned away.
 pub const PATIENCE: Duration = Duration::from_secs(1);
+/// Whoever took the last permit a moment ago may not yet have marked the queue as moving.
+const SHORTEST_WAIT: Duration = Duration::from_millis(5);
 const MAX_WAITING: usize = 4096;
 
 pub struct Gate {
@@ -71,8 +73,10 @@ impl Gate {
             return None;
         }
         let mut turn = std::pin::pin!(self.insist(1));
+        let earliest_refusal = Moment::now() + SHORTEST_WAIT;
         loop {
-            let left = deadline.min(self.moved_at.get() + PATIENCE) - Moment::now();
+            let stuck_at = earliest_refusal.max(self.moved_at.get() + PATIENCE);
+            let left = deadline.min(stuck_at) - Moment::now();
             if left.is_zero() {
                 return None;
             }

@@ -51,6 +51,7 @@ async fn scrape(shop: &Shop, name: &'static str, overrides: Overrides<'_>) -> Re
         .set("ROLE", "greedy")
         .set("DELAY", SETTLING_SECONDS + PHASE_SECONDS);
     let greedy = greedy.start().await?;
+    greedy.give_way()?;
     let calm = greedy.start + SETTLING_SECONDS..greedy.start + SETTLING_SECONDS + PHASE_SECONDS;
     let stress = calm.end..calm.end + PHASE_SECONDS;
     clock::sleep_until(stress.end).await;
