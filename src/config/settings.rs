@@ -165,18 +165,19 @@ impl Resource {
             rules: self.validate.into_iter().map(|(column, rule)| (column, rule.0)).collect(),
             warm: self.warm.map(|it| it.0),
         };
-        let false_positives = self.bloom_false_positives.unwrap_or(defaults.bloom_false_positives);
+        let false_positives =
+            self.bloom_false_positives.as_ref().unwrap_or(&defaults.bloom_false_positives);
         let policy = Policy {
             enabled: self.enabled.unwrap_or(defaults.enabled),
-            ttl: self.ttl.unwrap_or(defaults.ttl).0,
-            ttl_jitter: self.ttl_jitter.unwrap_or(defaults.ttl_jitter).0,
-            expiry: self.expiry.unwrap_or(defaults.expiry).0,
-            on_change: self.on_change.unwrap_or(defaults.on_change).0,
-            null_ttl: self.null_ttl.unwrap_or(defaults.null_ttl).0,
+            ttl: self.ttl.as_ref().unwrap_or(&defaults.ttl).0,
+            ttl_jitter: self.ttl_jitter.as_ref().unwrap_or(&defaults.ttl_jitter).0,
+            expiry: self.expiry.as_ref().unwrap_or(&defaults.expiry).0,
+            on_change: self.on_change.as_ref().unwrap_or(&defaults.on_change).0,
+            null_ttl: self.null_ttl.as_ref().unwrap_or(&defaults.null_ttl).0,
             bloom: self.bloom.unwrap_or(defaults.bloom).then_some(false_positives.0),
-            consistency: self.consistency.unwrap_or(defaults.consistency).0,
-            max_staleness: self.max_staleness.unwrap_or(defaults.max_staleness).0,
-            stale_if_error: self.stale_if_error.unwrap_or(defaults.stale_if_error).0,
+            consistency: self.consistency.as_ref().unwrap_or(&defaults.consistency).0,
+            max_staleness: self.max_staleness.as_ref().unwrap_or(&defaults.max_staleness).0,
+            stale_if_error: self.stale_if_error.as_ref().unwrap_or(&defaults.stale_if_error).0,
             refresh: self.refresh.map(|it| it.0),
         };
         (definition, policy)
@@ -209,7 +210,7 @@ impl Settings {
                 resource_rate_limits: self
                     .resources
                     .values()
-                    .map(|it| it.rate_limit.map(Into::into))
+                    .map(|it| it.rate_limit.clone().map(Into::into))
                     .collect(),
             },
             database: self.database.into_options(location),

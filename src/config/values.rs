@@ -4,75 +4,68 @@ use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use serde::Deserialize;
 use toml::Value;
 
 /// Ten years. Anything longer is a mistake, and could overflow a clock.
 const LONGEST: Duration = Duration::from_secs(10 * 366 * 24 * 60 * 60);
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Interval(pub Duration);
+/// Declares a kind of value: a wrapper, and the function that reads it or says what is expected.
+macro_rules! value_kind {
+    ($name:ident($inner:ty), $read:expr) => {
+        #[derive(Clone, serde::Deserialize)]
+        #[serde(try_from = "toml::Value")]
+        pub struct $name(pub $inner);
 
-impl TryFrom<Value> for Interval {
-    type Error = &'static str;
+        impl TryFrom<toml::Value> for $name {
+            type Error = String;
 
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        duration(&value, Duration::from_millis(1)).map(Self).ok_or(
-            "expected a time of at least 1 ms, with its unit, such as \"5ms\", \"30s\" or \"10m\"",
-        )
-    }
+            fn try_from(value: toml::Value) -> Result<Self, String> {
+                let read: fn(&toml::Value) -> Result<$inner, _> = $read;
+                read(&value).map(Self).map_err(String::from)
+            }
+        }
+    };
+}
+pub(super) use value_kind;
+
+value_kind!(Interval(Duration), interval);
+value_kind!(Span(Duration), span);
+value_kind!(Ttl(Option<Duration>), ttl);
+value_kind!(Size(usize), size);
+value_kind!(Listen(SocketAddr), listen);
+value_kind!(Fraction(f64), |it| number(it, 0.0..=1.0).ok_or("expected a number from 0 to 1"));
+value_kind!(Connections(usize), |it| {
+    let count = it.as_integer().filter(|count| (2..=10_000).contains(count));
+    let count = count.map(|count| count as usize);
+    count.ok_or("expected a number from 2 to 10000; one connection is for the change log")
+});
+
+pub fn interval(value: &Value) -> Result<Duration, &'static str> {
+    duration(value, Duration::from_millis(1)).ok_or(
+        "expected a time of at least 1 ms, with its unit, such as \"5ms\", \"30s\" or \"10m\"",
+    )
 }
 
 /// How long something lasts, if at all.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Span(pub Duration);
-
-impl TryFrom<Value> for Span {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let zero = (value.as_integer() == Some(0)).then_some(Duration::ZERO);
-        let span = zero.or_else(|| duration(&value, Duration::ZERO)).map(Self);
-        span.ok_or("expected a time with its unit, such as \"30s\" or \"5m\"; \"0s\" turns it off")
-    }
+fn span(value: &Value) -> Result<Duration, &'static str> {
+    let zero = (value.as_integer() == Some(0)).then_some(Duration::ZERO);
+    let span = zero.or_else(|| duration(value, Duration::ZERO));
+    span.ok_or("expected a time with its unit, such as \"30s\" or \"5m\"; \"0s\" turns it off")
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Ttl(pub Option<Duration>);
-
-impl TryFrom<Value> for Ttl {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        if word(&value, [("never", ())]).is_ok() {
-            return Ok(Self(None));
-        }
-        let interval =
-            Interval::try_from(value).map_err(|problem| format!("{problem}, or \"never\""))?;
-        Ok(Self(Some(interval.0)))
-    }
+fn ttl(value: &Value) -> Result<Option<Duration>, String> {
+    let ttl = word(value, [("never", None)]).or_else(|_| interval(value).map(Some));
+    ttl.map_err(|problem| format!("{problem}, or \"never\""))
 }
 
 /// In bytes. As in Redis, kb, mb and gb are powers of 1,024.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Size(pub usize);
-
-impl TryFrom<Value> for Size {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let bytes = match value {
-            Value::Integer(bytes) => usize::try_from(bytes).ok(),
-            Value::String(text) => parse_size(&text.to_ascii_lowercase()),
-            _ => None,
-        };
-        let size = bytes.filter(|&bytes| bytes > 0).map(Self);
-        size.ok_or("expected a size, such as \"512kb\", \"256mb\" or \"2gb\"")
-    }
+fn size(value: &Value) -> Result<usize, &'static str> {
+    let bytes = match value {
+        Value::Integer(bytes) => usize::try_from(*bytes).ok(),
+        Value::String(text) => parse_size(&text.to_ascii_lowercase()),
+        _ => None,
+    };
+    bytes.filter(|&it| it > 0).ok_or("expected a size, such as \"512kb\", \"256mb\" or \"2gb\"")
 }
 
 fn parse_size(text: &str) -> Option<usize> {
@@ -88,49 +81,13 @@ fn parse_size(text: &str) -> Option<usize> {
     Some((number.trim().parse::<f64>().ok()? * 1024_f64.powi(power)) as usize)
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Fraction(pub f64);
-
-impl TryFrom<Value> for Fraction {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        number(&value, 0.0..=1.0).map(Self).ok_or("expected a number from 0 to 1")
-    }
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Connections(pub usize);
-
-impl TryFrom<Value> for Connections {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let count = value.as_integer().filter(|it| (2..=10_000).contains(it));
-        let count = count.map(|count| Self(count as usize));
-        count.ok_or("expected a number from 2 to 10000; one connection is for the change log")
-    }
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Listen(pub SocketAddr);
-
-impl TryFrom<Value> for Listen {
-    type Error = &'static str;
-
-    fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let text = value.as_str().unwrap_or_default().trim().to_ascii_lowercase();
-        match text.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>() {
-            Ok(address) if address.ip().to_canonical().is_loopback() => Ok(Self(address)),
-            Ok(_) => {
-                Err("clients need no credentials, so the address must be a loopback one, such \
-                 as \"127.0.0.1:8080\"; to serve a network, put an authenticating proxy in front")
-            }
-            Err(_) => Err("expected an address and a port, such as \"127.0.0.1:8080\""),
-        }
+fn listen(value: &Value) -> Result<SocketAddr, &'static str> {
+    let text = value.as_str().unwrap_or_default().trim().to_ascii_lowercase();
+    match text.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>() {
+        Ok(address) if address.ip().to_canonical().is_loopback() => Ok(address),
+        Ok(_) => Err("clients need no credentials, so the address must be a loopback one, such \
+             as \"127.0.0.1:8080\"; to serve a network, put an authenticating proxy in front"),
+        Err(_) => Err("expected an address and a port, such as \"127.0.0.1:8080\""),
     }
 }
 

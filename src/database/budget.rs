@@ -71,9 +71,11 @@ impl Budget {
             size = size.min(std::thread::available_parallelism().map_or(1, usize::from).max(4));
         }
         let (most, all_but_one) = (size - size / 4, |count: usize| (count - 1).max(1));
+        // A brief stall, such as a migration's lock, should cost clients time and not errors.
+        let gate = |size| Gate::new(size, (options.query_timeout / 2).max(Duration::from_secs(1)));
         let mut by_table = HashMap::new();
         let gates_of = |resource: &Definition| {
-            let new = || TableGates { all: Gate::new(most), writers: Gate::new(all_but_one(most)) };
+            let new = || TableGates { all: gate(most), writers: gate(all_but_one(most)) };
             Arc::clone(by_table.entry(resource.table.clone()).or_insert_with(|| new().into()))
         };
         // A burst of ten milliseconds' worth makes up for the coarseness of timers.
@@ -81,11 +83,11 @@ impl Budget {
             |per_second: f64| Rate { per_second, burst: ((per_second / 100.0) as u32).max(1) };
         Self {
             breaker: Breaker::new(options.query_timeout),
-            connections: Gate::new(size),
+            connections: gate(size),
             tables: resources.iter().map(gates_of).collect(),
             // SQLite has one write lock, and waits for it by sleeping.
-            writers: Gate::new(if is_sqlite { 1 } else { all_but_one(size) }),
-            background: Gate::new((size / 4).max(1)),
+            writers: gate(if is_sqlite { 1 } else { all_but_one(size) }),
+            background: gate((size / 4).max(1)),
             pace: options.max_queries_per_second.map(rate).map(Pace::new),
             longest_wait: options.query_timeout,
             waiting: AtomicU32::new(0),

@@ -9,8 +9,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::Error;
 use crate::clock::{AtomicMoment, Moment};
 
-/// A queue that has not moved for this long is stuck behind slow queries, and is turned away.
-pub const PATIENCE: Duration = Duration::from_secs(1);
 /// Whoever took the last permit a moment ago may not yet have marked the queue as moving.
 const SHORTEST_WAIT: Duration = Duration::from_millis(5);
 const MAX_WAITING: usize = 4096;
@@ -18,6 +16,8 @@ const MAX_WAITING: usize = 4096;
 pub struct Gate {
     permits: Arc<Semaphore>,
     size: usize,
+    /// A queue that has not moved for this long is stuck behind slow queries, and is turned away.
+    patience: Duration,
     waiting: AtomicUsize,
     moved_at: AtomicMoment,
     /// How long the queue has lately taken to move up by one.
@@ -25,10 +25,11 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(size: usize) -> Self {
+    pub fn new(size: usize, patience: Duration) -> Self {
         Self {
             permits: Arc::new(Semaphore::new(size)),
             size,
+            patience,
             waiting: AtomicUsize::new(0),
             moved_at: AtomicMoment::new(Moment::now()),
             step_nanos: AtomicU64::new(0),
@@ -75,7 +76,7 @@ impl Gate {
         let mut turn = std::pin::pin!(self.insist(1));
         let earliest_refusal = Moment::now() + SHORTEST_WAIT;
         loop {
-            let stuck_at = earliest_refusal.max(self.moved_at.get() + PATIENCE);
+            let stuck_at = earliest_refusal.max(self.moved_at.get() + self.patience);
             let left = deadline.min(stuck_at) - Moment::now();
             if left.is_zero() {
                 return None;
@@ -97,7 +98,7 @@ mod tests {
 
     #[tokio::test]
     async fn those_who_would_miss_their_deadline_are_refused_without_waiting() {
-        let gate = Gate::new(1);
+        let gate = Gate::new(1, Duration::from_secs(1));
         let deadline = Moment::now() + Duration::from_secs(950);
         let _inside = gate.enter(deadline).await.unwrap();
         gate.step_nanos.store(Duration::from_secs(100).as_nanos() as u64, Relaxed);

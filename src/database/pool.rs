@@ -11,10 +11,12 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use super::connection::{self, Connection, Role, ServerId};
-use super::gate::PATIENCE;
 use super::{Error, Options, Permit};
 use crate::clock::{AtomicMoment, Moment};
 use crate::telemetry::Metric;
+
+/// How long to wait for the follower to reach a new server, or for a full one to have room.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 const IDLE: Metric = Metric("levee_pool_idle_connections", "Connections that are open and idle.");
 

@@ -125,7 +125,10 @@ on_both!(
 on_postgres!(
     fn clients_of_a_locked_table_do_not_starve_those_of_another(db: &Database) {
         db.add_products_up_to(20);
-        let levee = Config::shop(db).set("database.max_connections", 5).serve();
+        let levee = Config::shop(db)
+            .set("database.max_connections", 5)
+            .set("database.query_timeout", "6s")
+            .serve();
         levee.wait_for_filter("products");
         let _holder = db.begin("lock table products");
         let mut blocked = Vec::new();

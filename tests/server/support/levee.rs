@@ -116,6 +116,8 @@ impl Levee {
     /// Returns as soon as it listens.
     #[track_caller]
     pub fn start_unready(program: Program) -> Self {
+        // Tests that run side by side have more than the usual 1,024 sockets open between them.
+        rlimit::increase_nofile_limit(u64::MAX).unwrap();
         let mut process = program.env("LEVEE_HTTP__LISTEN", "127.0.0.1:0").spawn();
         let mut address = None;
         wait_until("Levee listens", || {
