@@ -88,7 +88,9 @@ fn every_example_runs_as_shown() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     for page in pages() {
-        for link in read(&page).split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+        let text = read(&page);
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("https://")) {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             assert!(target.exists(), "{} links to {link}", page.display());
