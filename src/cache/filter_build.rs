@@ -72,7 +72,8 @@ impl CachedResource {
                 }
                 Build::Failed(error) => {
                     if is_news {
-                        tracing::warn!(?resource, cause = ?error.to_string(), "cannot build the Bloom filter yet");
+                        let cause = error.to_string();
+                        tracing::warn!(?resource, ?cause, "cannot build the Bloom filter yet");
                     }
                     REST_AFTER_FAILURE
                 }

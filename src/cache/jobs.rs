@@ -78,11 +78,12 @@ impl Job {
         self.update(|it| {
             (it.state, it.error) = (state, error);
             let Progress { id, resource, loaded, skipped, error, .. } = &*it;
-            match state {
-                JobState::Failed => tracing::warn!(id, ?resource, loaded, cause = ?error.as_deref().unwrap_or_default(), "a warm-up failed"),
-                _ => tracing::info!(id, ?resource, loaded, skipped, "a warm-up is {}", state.name()),
+            let state_name = state.name();
+            match error {
+                Some(cause) => tracing::warn!(id, ?resource, loaded, ?cause, "a warm-up failed"),
+                None => tracing::info!(id, ?resource, loaded, skipped, "a warm-up is {state_name}"),
             }
-            ENDED.counter(&[("state", state.name())]).increment(1);
+            ENDED.counter(&[("state", state_name)]).increment(1);
             if state == JobState::Done {
                 it.total = Some(it.loaded + it.skipped);
             }

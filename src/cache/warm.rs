@@ -16,6 +16,8 @@ use crate::clock::Moment;
 use crate::database::{Error, Scan};
 use crate::schema::{Key, Selection};
 
+const UNSAVED: &str =
+    "the pins are in force, but could not be saved for a restart; check `engine.dir`";
 const LONGEST_WAIT_FOR_FILTER: Duration = Duration::from_secs(600);
 
 #[derive(Debug, PartialEq)]
@@ -53,8 +55,8 @@ impl Cache {
                 let job = scopeguard::guard(job, |job| job.cancel());
                 let outcome = cache.run(&warm_up, &job, since).await;
                 let saved = warm_up.pin.is_none() || cache.save_keys().await;
-                let unsaved = "the pins are in force, but could not be saved for a restart; check `engine.dir`";
-                match outcome.and(saved.then_some(()).ok_or(unsaved.to_owned())) {
+                match outcome {
+                    Ok(()) if !saved => job.end(JobState::Failed, Some(UNSAVED.to_owned())),
                     Ok(()) => job.end(JobState::Done, None),
                     Err(error) => job.end(JobState::Failed, Some(error)),
                 }

@@ -39,7 +39,8 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
             say!("warning  {name}: not watched, so cached for {bound} only: {reason}");
         } else if !resource.has_canonical_keys() {
             say!(
-                "warning  {name}: its key has many spellings, so it has no Bloom filter, and any change drops all its cached rows"
+                "warning  {name}: its key has many spellings, so it has no Bloom filter, and \
+                 any change drops all its cached rows"
             );
         }
     }
@@ -49,7 +50,8 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
     let (interval, bound) = (config.database.poll_interval, config.cache.least_staleness());
     if interval > bound / 2 {
         say!(
-            "warning  `poll_interval` is over half of `max_staleness`, so cached rows will often age out"
+            "warning  `poll_interval` is over half of `max_staleness`, so cached rows will \
+             often age out"
         );
     }
     admin.close().await;

@@ -58,7 +58,8 @@ pub fn row_head(
 /// Each thread renders the date once a second.
 fn end_head(output: &mut Vec<u8>, now: Moment) {
     thread_local! {
-        static END: RefCell<(Moment, String)> = const { RefCell::new((Moment::LONG_AGO, String::new())) };
+        static END: RefCell<(Moment, String)> =
+            const { RefCell::new((Moment::LONG_AGO, String::new())) };
     }
     END.with_borrow_mut(|(valid_until, end)| {
         if now >= *valid_until {
