@@ -95,12 +95,7 @@ impl CachedResource {
     pub(super) async fn background_permit(&self) -> Result<Permit, Error> {
         let admit = async {
             loop {
-                match self
-                    .shared
-                    .source
-                    .admit(self.number(), Purpose::Background, Moment::now())
-                    .await
-                {
+                match self.admit(Purpose::Background, Moment::now()).await {
                     Err(Error::Overloaded) => tokio::time::sleep(PAUSE_WHEN_OVERLOADED).await,
                     permit => return permit,
                 }

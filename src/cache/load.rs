@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::flights::Flight;
 use super::rows::{NewRow, Term};
-use super::{CachedResource, Expiry, Shared, StoredRow};
+use super::{CachedResource, Expiry, StoredRow};
 use crate::clock::Moment;
 use crate::database::{Error, Permit, Purpose};
 use crate::schema::{Key, Row};
@@ -40,7 +40,7 @@ impl CachedResource {
     pub(super) fn spawn_loader(self: &Arc<Self>, since: Moment) {
         let this = Arc::clone(self);
         self.shared.tasks.spawn(async move {
-            let permit = this.shared.source.admit(this.number(), Purpose::Read, since).await;
+            let permit = this.admit(Purpose::Read, since).await;
             let batch = {
                 let mut flights = this.flights.lock();
                 let batch = flights.send();
@@ -80,7 +80,7 @@ impl CachedResource {
             Err(error) if error.is_data_error() && batch.len() > 1 => {
                 let mut outcome = Ok(());
                 for part in batch.chunks(batch.len().div_ceil(RETRY_PARTS)) {
-                    let permit = source.admit(self.number(), purpose, batch[0].queued_at).await;
+                    let permit = self.admit(purpose, batch[0].queued_at).await;
                     outcome = outcome
                         .and(Box::pin(self.load(purpose, permit, part, claim, landed)).await);
                 }
@@ -190,14 +190,14 @@ impl CachedResource {
     /// Takes away the entry of a row that is too large to keep, or was found absent at a moment.
     /// A pin stays, for when the row comes back.
     fn vacate(&self, key: &Key, absent_at: Option<Moment>) {
-        let Shared { rows, nulls, .. } = &*self.shared;
-        match rows.peek(self.number, key, |old| old.is_pinned()) {
-            Some(true) => rows.store(NewRow::placeholder(self.number, key, 0), true),
-            Some(false) => rows.remove(self.number, key),
-            None => {}
-        }
+        self.withdraw(key, false);
         if let Some(at) = absent_at.filter(|_| !self.policy.null_ttl.is_zero()) {
-            nulls.insert(self.number, key, at, self.policy.jittered(self.policy.null_ttl));
+            self.shared.nulls.insert(
+                self.number,
+                key,
+                at,
+                self.policy.jittered(self.policy.null_ttl),
+            );
         }
     }
 }

@@ -152,8 +152,7 @@ impl Cache {
         served: &CachedResource,
         write: Write,
     ) -> Result<Outcome, Error> {
-        let permit =
-            self.shared.source.admit(served.number(), Purpose::Write, Moment::now()).await?;
+        let permit = served.admit(Purpose::Write, Moment::now()).await?;
         let (cache, resource) = (Arc::clone(self), Arc::clone(&served.resource));
         // Were this dropped between the commit and the invalidation, old rows would stay.
         let task = self.shared.tasks.spawn(async move {

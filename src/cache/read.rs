@@ -156,9 +156,8 @@ impl CachedResource {
     async fn pass_through(self: &Arc<Self>, key: Key) -> Read {
         let this = Arc::clone(self);
         let task = self.shared.tasks.spawn(async move {
-            let source = &this.shared.source;
-            let permit = source.admit(this.number(), Purpose::Read, Moment::now()).await?;
-            let rows = source.load(permit, &this.resource, &[key]).await?;
+            let permit = this.admit(Purpose::Read, Moment::now()).await?;
+            let rows = this.shared.source.load(permit, &this.resource, &[key]).await?;
             Ok(rows.into_iter().flatten().next())
         });
         Read { status: Status::Miss, row: task.await.unwrap_or(Err(Error::Interrupted)) }

@@ -20,7 +20,7 @@ use super::reload::Scope;
 use super::rows::NewRow;
 use super::{OnChange, Policy, Shared};
 use crate::clock::Moment;
-use crate::database::Touched;
+use crate::database::{Error, Permit, Purpose, Touched};
 use crate::schema::{Key, Resource};
 
 /// It lasts for as long as its table keeps its shape.
@@ -155,16 +155,30 @@ impl CachedResource {
         self.freshness.is_void(Moment::END_OF_TIME)
     }
 
+    /// Waits for a turn at a connection, or is refused. The wait is counted from `since`.
+    pub(super) async fn admit(&self, purpose: Purpose, since: Moment) -> Result<Permit, Error> {
+        self.shared.source.admit(self.number(), purpose, since).await
+    }
+
+    /// Takes a key's row away. A placeholder stays in its place if the row is pinned or
+    /// `is_awaited`, and the result tells whether one did.
+    pub(super) fn withdraw(&self, key: &Key, is_awaited: bool) -> bool {
+        let rows = &self.shared.rows;
+        let Some(pinned) = rows.peek(self.number, key, |row| row.is_pinned()) else {
+            return false;
+        };
+        let stays = pinned || is_awaited;
+        match stays {
+            true => rows.store(NewRow::placeholder(self.number, key, 0), pinned),
+            false => rows.remove(self.number, key),
+        }
+        stays
+    }
+
     fn outdate(&self, key: &Key) {
-        let Shared { rows, nulls, .. } = &*self.shared;
-        nulls.remove(self.number, key);
-        match rows.peek(self.number, key, |row| row.is_pinned()) {
-            Some(pinned) if pinned || self.policy.on_change == OnChange::Reload => {
-                rows.store(NewRow::placeholder(self.number, key, 0), pinned);
-                self.refresh(key);
-            }
-            Some(_) => rows.remove(self.number, key),
-            None => {}
+        self.shared.nulls.remove(self.number, key);
+        if self.withdraw(key, self.policy.on_change == OnChange::Reload) {
+            self.refresh(key);
         }
     }
 }

@@ -40,16 +40,18 @@ impl Error {
         }
     }
 
+    fn class(&self) -> Option<&str> {
+        self.sqlstate()?.get(..2)
+    }
+
     /// Whether a value was at fault, so that the same statement could work with others.
     pub fn is_data_error(&self) -> bool {
-        let class = self.sqlstate().and_then(|sqlstate| sqlstate.get(..2));
-        class == Some("22") || *self == Self::AmbiguousKey
+        self.class() == Some("22") || *self == Self::AmbiguousKey
     }
 
     /// Whether the database refused for a reason that will pass: a lock, a timeout or a shortage.
     pub(super) fn is_transient(&self) -> bool {
-        let class = self.sqlstate().and_then(|sqlstate| sqlstate.get(..2));
-        matches!(class, None | Some("08" | "40" | "53" | "55" | "57"))
+        matches!(self.class(), None | Some("08" | "40" | "53" | "55" | "57"))
     }
 
     /// The row that a statement found by key, if it found one.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 use toml::{Table, Value};
 
-use crate::support::{Database, Levee, Program, wait_until};
+use crate::support::{Database, Levee, Program};
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -27,8 +27,7 @@ fn pages() -> Vec<PathBuf> {
 
 fn demo(directory: &TempDir) -> Levee {
     let levee = Levee::start(Program::levee(directory.path(), &["demo"]));
-    let has_filter = r#"levee_bloom_ready{resource="products"} 1"#;
-    wait_until("the filter is built", || levee.get("/metrics").body.contains(has_filter));
+    levee.wait_for_filter("products");
     levee
 }
 

@@ -126,8 +126,7 @@ on_postgres!(
 
         assert_eq!(db.execute(&format!("select pg_terminate_backend(pid) from {reader}")), ["t"]);
 
-        let distrusts = r#"levee_change_log_distrusts_total{resource="products"} 1"#;
-        wait_until("the entries are distrusted", || levee.get("/metrics").body.contains(distrusts));
+        levee.wait_for_metric(r#"levee_change_log_distrusts_total{resource="products"}"#, 1.0);
         levee.cache_vouched(ANVIL);
     }
 );
