@@ -2,6 +2,8 @@
 //!
 //! `cargo test` runs what needs only Rust. `tests/run` starts Postgres and runs the rest too.
 
+#[path = "../common/mod.rs"]
+pub mod common;
 #[macro_use]
 mod support;
 

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::process::{Output, Process};
 use super::{Connection, Database, PATIENCE, Program, Proxy, Request, Response, wait_until};
+use crate::common::{Output, Process};
 
 const SHORT_STALENESS: Duration = Duration::from_millis(500);
 
@@ -116,16 +116,9 @@ impl Levee {
     /// Returns as soon as it listens.
     #[track_caller]
     pub fn start_unready(program: Program) -> Self {
-        // Tests that run side by side have more than the usual 1,024 sockets open between them.
-        rlimit::increase_nofile_limit(u64::MAX).unwrap();
         let mut process = program.env("LEVEE_HTTP__LISTEN", "127.0.0.1:0").spawn();
-        let mut address = None;
-        wait_until("Levee listens", || {
-            assert!(!process.has_exited(), "Levee exited");
-            address = listening_address(&process.output().stderr);
-            address.is_some()
-        });
-        Self { process, address: address.unwrap(), max_staleness: Duration::from_secs(1) }
+        let address = process.wait_until_listening("http");
+        Self { process, address, max_staleness: Duration::from_secs(1) }
     }
 
     #[track_caller]
@@ -262,10 +255,4 @@ impl Levee {
             std::thread::sleep(Duration::from_millis(5));
         }
     }
-}
-
-fn listening_address(log: &str) -> Option<SocketAddr> {
-    let (_, rest) = log.split_once("listening on http://")?;
-    let end = rest.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ':')?;
-    rest[..end].parse().ok()
 }

@@ -5,39 +5,19 @@
 mod admin;
 mod cluster;
 mod database;
-mod http;
 mod levee;
-mod process;
 mod proxy;
 mod sql;
 
-use std::time::{Duration, Instant};
-
 pub use cluster::Cluster;
 pub use database::{Database, PASSWORD};
-pub use http::{Connection, Request, Response};
 pub use levee::{Config, Levee};
-pub use process::{Output, Program, signal};
 pub use proxy::{LOAD, Proxy, SCAN};
 pub use sql::Session;
 
-/// How long anything may take. Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(30);
-
-/// Tries until `condition` holds.
-#[track_caller]
-pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
-/// A setting's value, as it is written in the file.
-pub fn inline(toml: &str) -> toml::Value {
-    toml.parse().unwrap()
-}
+pub use crate::common::{
+    Connection, Output, PATIENCE, Program, Request, Response, inline, signal, wait_until,
+};
 
 /// A variable that `tests/run` exports.
 pub fn from_runner(name: &str) -> String {

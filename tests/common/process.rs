@@ -1,6 +1,7 @@
 //! Child processes: run to their end or left running, with their output kept.
 
 use std::fmt;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -28,6 +29,8 @@ impl Program {
     }
 
     pub fn levee(directory: &Path, arguments: &[&str]) -> Self {
+        // Tests that run side by side have more than the usual 1,024 sockets open between them.
+        rlimit::increase_nofile_limit(u64::MAX).unwrap();
         Self::new(env!("CARGO_BIN_EXE_levee"), directory, arguments)
     }
 
@@ -84,6 +87,18 @@ impl Process {
         self.output()
     }
 
+    /// The address that Levee logs for its listener of this scheme, `http` or `redis`.
+    #[track_caller]
+    pub fn wait_until_listening(&mut self, scheme: &str) -> SocketAddr {
+        let mut address = None;
+        wait_until(&format!("Levee listens for {scheme}"), || {
+            assert!(!self.has_exited(), "Levee exited");
+            address = listening_address(&self.output().stderr, scheme);
+            address.is_some()
+        });
+        address.unwrap()
+    }
+
     /// What it has printed so far.
     pub fn output(&mut self) -> Output {
         let read = |file| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
@@ -104,6 +119,12 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+fn listening_address(log: &str, scheme: &str) -> Option<SocketAddr> {
+    let (_, rest) = log.split_once(&format!("listening on {scheme}://"))?;
+    let end = rest.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ':')?;
+    rest[..end].parse().ok()
 }
 
 /// Signals a process that this test started, directly or through a server of its own.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{BufRead, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpStream};
 
 use serde_json::Value;
 
-use super::PATIENCE;
+use super::wire::{self, Wire};
 
 #[derive(Clone)]
 pub struct Request {
@@ -68,11 +68,11 @@ impl Request {
     }
 }
 
-pub struct Connection(BufReader<TcpStream>);
+pub struct Connection(Wire);
 
 impl Connection {
     pub fn open(address: SocketAddr) -> Self {
-        Self::over(TcpStream::connect(address).unwrap())
+        Self(wire::over(TcpStream::connect(address).unwrap()))
     }
 
     /// Connects from a loopback address other than 127.0.0.1.
@@ -82,14 +82,7 @@ impl Connection {
         socket.bind(([127, 0, 0, 2], 0).into()).unwrap();
         let stream = runtime.block_on(socket.connect(address)).unwrap().into_std().unwrap();
         stream.set_nonblocking(false).unwrap();
-        Self::over(stream)
-    }
-
-    fn over(stream: TcpStream) -> Self {
-        stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.set_write_timeout(Some(PATIENCE)).unwrap();
-        Self(BufReader::new(stream))
+        Self(wire::over(stream))
     }
 
     #[track_caller]
@@ -145,10 +138,7 @@ impl Connection {
 
     /// Whether the next thing the server does is to close the connection.
     pub fn is_closed_by_server(&mut self) -> bool {
-        match self.0.fill_buf() {
-            Ok(bytes) => bytes.is_empty(),
-            Err(error) => error.kind() == ErrorKind::ConnectionReset,
-        }
+        wire::is_closed_by_peer(&mut self.0)
     }
 
     #[track_caller]

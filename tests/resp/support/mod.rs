@@ -1,0 +1,15 @@
+//! What the tests stand on: Levee with its RESP port open, and a real Redis to hold it against.
+//!
+//! ```text
+//! let levee = Config::new().set("engine.maxmemory", "2mb").serve();
+//! levee.connect().run("CONFIG GET maxmemory").is("['maxmemory', '2097152']");
+//! ```
+
+mod levee;
+mod reference;
+
+pub use levee::{Config, Levee};
+pub use reference::Reference;
+
+pub use crate::common::resp::{Client, Command, Protocol, Value};
+pub use crate::common::{PATIENCE, Program, Request, Response, inline, wait_until};
