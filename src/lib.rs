@@ -10,18 +10,23 @@
 //! - [`cache`]: the read path, its defences, and invalidation. Start reading here.
 //! - [`database`]: both databases, the change log and the budget; the only user of sqlx.
 //! - [`schema`]: tables, resources, keys and writes; pure.
-//! - [`engine`]: the key-value store that holds the rows; no I/O, no tasks.
-//! - [`telemetry`], [`pace`] and [`clock`]: metrics, rate limits and monotonic time.
+//! - [`command`]: Redis's commands on data, a file for each type.
+//! - [`resp`]: the Redis protocol; pure.
+//! - [`engine`]: the key-value store, for rows and for Redis's databases; no I/O, no tasks.
+//! - [`number`], [`telemetry`], [`pace`] and [`clock`]: Redis's numbers, metrics, rate limits, time.
 
 pub mod access;
 pub mod app;
 pub mod cache;
 pub mod cli;
 pub mod clock;
+pub mod command;
 pub mod config;
 pub mod database;
 pub mod engine;
 pub mod http;
+pub mod number;
 pub mod pace;
+pub mod resp;
 pub mod schema;
 pub mod telemetry;

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::clock::Moment;
-use crate::engine::{self, Cursor, Engine, Entry, Usage, Value};
+use crate::engine::{self, Cursor, Entry, Store, Usage};
 use crate::schema::{ETag, Key, Row};
 
 const JSON_OFFSET: usize = 24;
@@ -24,7 +24,7 @@ const MAX_ROW_SHARE: usize = 8;
 const MAX_PINNED_PERCENT: usize = 50;
 const NEW_PINS_PERCENT: usize = 45;
 
-pub struct Rows(Engine);
+pub struct Rows(Store);
 
 /// The times of a row's life.
 #[derive(Clone, Copy)]
@@ -43,12 +43,14 @@ impl NewRow {
     pub fn new(resource: u16, key: &Key, row: &Row, term: Term) -> Self {
         let parts =
             [&term.loaded_at.to_bytes()[..], &term.due_at.to_bytes(), &row.etag.0, &row.json];
-        Self(Entry::new(&engine_key(resource, key), &parts, term.dropped_at.map(Moment::millis)))
+        Self(Entry::tight(&engine_key(resource, key), &parts, term.dropped_at.map(Moment::millis)))
     }
 
     pub fn placeholder(resource: u16, key: &Key, uses: u8) -> Self {
         let long_ago = Moment::LONG_AGO.to_bytes();
-        Self(Entry::new(&engine_key(resource, key), &[&long_ago[..]; 3], None).used(uses))
+        let entry = Entry::tight(&engine_key(resource, key), &[&long_ago[..]; 3], None);
+        entry.heat().set(uses.into(), 0);
+        Self(entry)
     }
 
     pub fn footprint(&self) -> usize {
@@ -67,16 +69,13 @@ impl<'a> StoredRow<'a> {
 
     /// The JSON, if it is short enough to copy while the lock is held.
     pub fn short_json(self) -> Option<&'a [u8]> {
-        match self.0.value() {
-            Value::Inline(value) => Some(&value[JSON_OFFSET..]),
-            Value::Shared(_) => None,
-        }
+        self.0.is_inline().then(|| &self.0.bytes()[JSON_OFFSET..])
     }
 
     pub fn to_row(self) -> Row {
-        let json = match self.0.value() {
-            Value::Inline(value) => Bytes::copy_from_slice(&value[JSON_OFFSET..]),
-            Value::Shared(value) => value.slice(JSON_OFFSET..),
+        let json = match self.0.shared_bytes() {
+            Some(value) => value.slice(JSON_OFFSET..),
+            None => Bytes::copy_from_slice(&self.0.bytes()[JSON_OFFSET..]),
         };
         Row { json, etag: self.etag() }
     }
@@ -110,25 +109,22 @@ impl<'a> StoredRow<'a> {
     }
 
     pub(super) fn usage(self, now: Moment) -> Usage {
-        self.0.usage(now.millis())
+        self.0.heat().usage(now.millis())
     }
 
     fn word(self, offset: usize) -> [u8; 8] {
-        let word = self.0.value().bytes()[offset..].first_chunk();
+        let word = self.0.bytes()[offset..].first_chunk();
         *word.expect("every value starts with three words")
     }
 }
 
 impl Rows {
     pub fn new(memory_bytes: usize, readers: usize) -> Self {
-        Self(Engine::new(engine::Options {
-            memory_bytes,
-            read_stripes: readers.min(MAX_READ_STRIPES),
-        }))
+        Self(Store::new(memory_bytes, readers.min(MAX_READ_STRIPES)))
     }
 
     /// For its totals, and to reserve memory.
-    pub fn engine(&self) -> &Engine {
+    pub fn engine(&self) -> &Store {
         &self.0
     }
 
@@ -191,8 +187,9 @@ impl Rows {
     /// Frees `bytes` at the cost of rows that are not hot, and were loaded before `since`.
     pub fn make_room(&self, bytes: usize, since: Moment) -> bool {
         let now = now();
-        let may_go =
-            |entry: &Entry| StoredRow(entry).loaded_at() < since && !entry.usage(now).is_hot();
+        let may_go = |entry: &Entry| {
+            StoredRow(entry).loaded_at() < since && !entry.heat().usage(now).is_hot()
+        };
         self.0.make_room(bytes, now, may_go)
     }
 

@@ -5,25 +5,50 @@
 //! header (8 bytes) | deadline (8, if any) | Spilled           any other
 //! ```
 //!
-//! Entries come from the C library's allocator, which rounds to 16 bytes. The size classes of the
-//! global allocator would round a 1 kB row up by as much as 255.
+//! A value is bytes or an [`Object`]. Small collections are bytes too, and so share the allocation.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System, handle_alloc_error};
+use std::any::Any;
+use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::Millis;
-use super::heat::{Heat, Usage};
+use super::heat::Heat;
+use super::values::allocation_size;
 
 /// Longer values are shared with their readers, rather than copied under a lock.
 const MAX_INLINE_VALUE: usize = 32 * 1024;
 const MAX_INLINE_KEY: usize = u8::MAX as usize;
 
-const HAS_DEADLINE: u8 = 1;
-const SPILLED: u8 = 2;
-const PINNED: u8 = 4;
+const KIND: u8 = 0b111;
+const HAS_DEADLINE: u8 = 1 << 3;
+const SPILLED: u8 = 1 << 4;
+const TIGHT: u8 = 1 << 5;
+const PINNED: u8 = 1 << 6;
+const MARKED: u8 = 1 << 7;
+
+/// The type of a value, as Redis counts types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    String,
+    List,
+    Set,
+    SortedSet,
+    Hash,
+    Stream,
+}
+
+/// A value that is more than bytes.
+pub trait Object: Any + Send + Sync {
+    /// The memory that it holds beyond its own size. Asked around every change, so it is O(1).
+    fn footprint(&self) -> usize;
+
+    fn duplicate(&self) -> Box<dyn Object>;
+}
 
 #[repr(C, align(8))]
 struct Header {
@@ -38,43 +63,37 @@ impl Header {
         size_of::<Self>() + usize::from(self.flags & HAS_DEADLINE != 0) * size_of::<Millis>()
     }
 
+    fn size(&self) -> usize {
+        self.payload_offset()
+            + match self.flags & SPILLED {
+                0 => usize::from(self.key_len) + usize::from(self.value_len),
+                _ => size_of::<Spilled>(),
+            }
+    }
+
     fn layout(&self) -> Layout {
-        let payload = match self.flags & SPILLED {
-            0 => usize::from(self.key_len) + usize::from(self.value_len),
-            _ => size_of::<Spilled>(),
-        };
-        Layout::from_size_align(self.payload_offset() + payload, align_of::<Self>())
+        Layout::from_size_align(self.size(), align_of::<Self>())
             .expect("the header's fields are too narrow to overflow a layout")
     }
 }
 
-/// The payload of an entry that is too large to be inline.
+/// The payload of an entry that cannot be inline.
 struct Spilled {
     key: Box<[u8]>,
-    value: Bytes,
+    value: Large,
 }
 
 const _: () = assert!(align_of::<Spilled>() <= align_of::<Header>());
 
-/// A view of an entry's value.
-#[derive(Clone, Copy)]
-pub enum Value<'a> {
-    Inline(&'a [u8]),
-    /// Cheap to clone, and so to keep once the shard's lock is released.
-    Shared(&'a Bytes),
+enum Large {
+    /// Copied on a write only while a reply still holds it.
+    Bytes(Arc<Vec<u8>>),
+    Object(Box<dyn Object>),
 }
 
-impl<'a> Value<'a> {
-    pub fn bytes(self) -> &'a [u8] {
-        match self {
-            Self::Inline(bytes) => bytes,
-            Self::Shared(bytes) => bytes,
-        }
-    }
-}
-
-/// Invariant: the pointer owns an allocation of `header.layout()`, wholly initialised as the
-/// header describes. Once it is shared, only the header's heat, an atomic, changes.
+/// Invariant: the pointer owns an allocation of `header.layout()`, from the allocator that `TIGHT`
+/// names, wholly initialised as the header describes. Through a shared reference only the header's
+/// heat, an atomic, changes.
 pub struct Entry(NonNull<Header>);
 
 // SAFETY: an entry owns its allocation, and all that is in it is `Send`.
@@ -83,53 +102,23 @@ unsafe impl Send for Entry {}
 unsafe impl Sync for Entry {}
 
 impl Entry {
-    /// An entry whose value is `parts`, joined.
-    pub fn new(key: &[u8], parts: &[&[u8]], deadline: Option<Millis>) -> Self {
-        let value_len: usize = parts.iter().map(|part| part.len()).sum();
-        let spilled = (key.len() > MAX_INLINE_KEY || value_len > MAX_INLINE_VALUE)
-            .then(|| Spilled { key: key.into(), value: parts.concat().into() });
-        let header = Header {
-            heat: Heat::default(),
-            // Cut short, and never read, if the entry is spilled.
-            value_len: value_len as u16,
-            key_len: key.len() as u8,
-            flags: deadline.map_or(0, |_| HAS_DEADLINE) | spilled.as_ref().map_or(0, |_| SPILLED),
-        };
-        let (layout, payload_offset) = (header.layout(), header.payload_offset());
+    pub fn new(kind: Kind, key: &[u8], value: &[u8], deadline: Option<Millis>) -> Self {
+        Self::joined(kind as u8, key, &[value], deadline)
+    }
 
-        // SAFETY: the layout is never empty. It has room for the header, for a deadline if there
-        // is one, and for the payload written here; each starts at a multiple of 8.
-        unsafe {
-            let start =
-                NonNull::new(System.alloc(layout)).unwrap_or_else(|| handle_alloc_error(layout));
-            start.cast().write(header);
-            if let Some(deadline) = deadline {
-                start.add(size_of::<Header>()).cast().write(deadline);
-            }
-            let mut next = start.add(payload_offset);
-            if let Some(spilled) = spilled {
-                next.cast().write(spilled);
-            } else {
-                for piece in std::iter::once(&key).chain(parts) {
-                    std::ptr::copy_nonoverlapping(piece.as_ptr(), next.as_ptr(), piece.len());
-                    next = next.add(piece.len());
-                }
-            }
-            Self(start.cast())
-        }
+    /// A string of `parts`, joined, from the C library's allocator, which rounds to 16 bytes. The
+    /// global one is faster, but its size classes would round a 1 kB row up by as much as 255.
+    pub fn tight(key: &[u8], parts: &[&[u8]], deadline: Option<Millis>) -> Self {
+        Self::joined(Kind::String as u8 | TIGHT, key, parts, deadline)
+    }
+
+    pub fn of_object(kind: Kind, key: &[u8], object: impl Object) -> Self {
+        Self::spill(kind as u8, key, Large::Object(Box::new(object)), None)
     }
 
     /// A pinned entry is never evicted.
     pub fn pinned(mut self, pinned: bool) -> Self {
-        // SAFETY: the entry is owned, so nothing else refers to its header.
-        let flags = unsafe { &mut self.0.as_mut().flags };
-        *flags = if pinned { *flags | PINNED } else { *flags & !PINNED };
-        self
-    }
-
-    /// Starts a new key's life as if it had been used so often.
-    pub fn used(self, uses: u8) -> Self {
-        self.heat().set(uses.into(), 0);
+        self.set_flag(PINNED, pinned);
         self
     }
 
@@ -137,16 +126,35 @@ impl Entry {
         self.header().flags & PINNED != 0
     }
 
-    pub fn usage(&self, now: Millis) -> Usage {
-        self.heat().usage(now)
+    /// One bit with which a kind can tell two of its layouts apart.
+    pub fn is_marked(&self) -> bool {
+        self.header().flags & MARKED != 0
+    }
+
+    pub fn set_marked(&mut self, marked: bool) {
+        self.set_flag(MARKED, marked);
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self.header().flags & KIND {
+            0 => Kind::String,
+            1 => Kind::List,
+            2 => Kind::Set,
+            3 => Kind::SortedSet,
+            4 => Kind::Hash,
+            _ => Kind::Stream,
+        }
+    }
+
+    pub fn heat(&self) -> &Heat {
+        &self.header().heat
     }
 
     pub fn key(&self) -> &[u8] {
-        self.contents().0
-    }
-
-    pub fn value(&self) -> Value<'_> {
-        self.contents().1
+        match self.contents() {
+            Ok((key, _)) => key,
+            Err(spilled) => &spilled.key,
+        }
     }
 
     pub fn deadline(&self) -> Option<Millis> {
@@ -156,21 +164,250 @@ impl Entry {
     }
 
     /// An entry lives through the millisecond of its deadline, as in Redis.
-    pub(super) fn is_expired(&self, now: Millis) -> bool {
+    pub fn is_expired(&self, now: Millis) -> bool {
         self.deadline().is_some_and(|deadline| deadline < now)
     }
 
-    pub(super) fn heat(&self) -> &Heat {
-        &self.header().heat
+    pub fn set_deadline(&mut self, deadline: Option<Millis>) {
+        match (self.deadline(), deadline) {
+            (None, None) => {}
+            // SAFETY: there is a deadline after the header, and the entry is borrowed exclusively.
+            (Some(_), Some(deadline)) => unsafe { self.0.add(1).cast().write(deadline) },
+            _ => *self = self.move_out(None, deadline),
+        }
+    }
+
+    /// The value, or nothing if it is an object.
+    pub fn bytes(&self) -> &[u8] {
+        match self.contents() {
+            Ok((_, value)) => value,
+            Err(Spilled { value: Large::Bytes(value), .. }) => value,
+            Err(_) => &[],
+        }
+    }
+
+    /// The value, if it is one that can be kept without a copy once the shard's lock is released.
+    pub fn shared_bytes(&self) -> Option<Bytes> {
+        struct Owner(Arc<Vec<u8>>);
+        impl AsRef<[u8]> for Owner {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        match self.contents() {
+            Err(Spilled { value: Large::Bytes(it), .. }) => {
+                Some(Bytes::from_owner(Owner(it.clone())))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn is_inline(&self) -> bool {
+        self.header().flags & SPILLED == 0
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        match self.value_mut() {
+            Ok(value) => value,
+            Err(Large::Bytes(value)) => Arc::make_mut(value).as_mut_slice(),
+            Err(Large::Object(_)) => &mut [],
+        }
+    }
+
+    /// Puts `len` bytes in the place of `range`, and returns them to be filled in. Those that lie
+    /// beyond the old value's end are zeros.
+    pub fn splice(&mut self, range: Range<usize>, len: usize) -> &mut [u8] {
+        let old_len = self.bytes().len();
+        let new_len = old_len - range.len() + len;
+        if new_len > old_len {
+            self.resize(new_len);
+        }
+        if new_len != old_len && range.end != old_len {
+            self.bytes_mut().copy_within(range.end..old_len, range.start + len);
+        }
+        if new_len < old_len {
+            self.resize(new_len);
+        }
+        &mut self.bytes_mut()[range.start..][..len]
+    }
+
+    /// Replaces the value, whatever it was.
+    pub fn set_bytes(&mut self, value: &[u8]) {
+        if self.is_inline() && value.len() <= MAX_INLINE_VALUE {
+            self.resize(value.len());
+            self.bytes_mut().copy_from_slice(value);
+        } else {
+            *self = self.heir(Self::joined(self.flags(), self.key(), &[value], self.deadline()));
+        }
+    }
+
+    pub fn object<T: Object>(&self) -> Option<&T> {
+        match self.contents() {
+            Err(Spilled { value: Large::Object(it), .. }) => (&**it as &dyn Any).downcast_ref(),
+            _ => None,
+        }
+    }
+
+    pub fn object_mut<T: Object>(&mut self) -> Option<&mut T> {
+        match self.value_mut() {
+            Err(Large::Object(it)) => (&mut **it as &mut dyn Any).downcast_mut(),
+            _ => None,
+        }
+    }
+
+    /// Replaces the value, whatever it was.
+    pub fn set_object(&mut self, object: impl Object) {
+        self.set_large(Large::Object(Box::new(object)));
+    }
+
+    /// The same value, deadline and heat under another key. A large value is not copied.
+    pub fn renamed(mut self, key: &[u8]) -> Self {
+        self.move_out(Some(key), self.deadline())
+    }
+
+    /// A copy of the value and the deadline under another key.
+    pub fn duplicate(&self, key: &[u8]) -> Self {
+        let value = match self.contents() {
+            Ok((_, value)) => return Self::joined(self.flags(), key, &[value], self.deadline()),
+            Err(Spilled { value: Large::Bytes(it), .. }) => Large::Bytes(Arc::clone(it)),
+            Err(Spilled { value: Large::Object(it), .. }) => Large::Object(it.duplicate()),
+        };
+        Self::spill(self.flags(), key, value, self.deadline())
     }
 
     /// The memory that freeing this entry gives back.
     pub fn footprint(&self) -> usize {
-        let spilled = match self.contents() {
-            (key, Value::Shared(value)) => chunk_size(key.len()) + chunk_size(value.len()),
-            (_, Value::Inline(_)) => 0,
+        let own = match self.header().flags & TIGHT {
+            0 => allocation_size(self.header().size()),
+            // glibc spends a word of its own, and rounds.
+            _ => (self.header().size() + 8).next_multiple_of(16).max(32),
         };
-        chunk_size(self.header().layout().size()) + spilled
+        let Err(Spilled { key, value }) = self.contents() else {
+            return own;
+        };
+        own + allocation_size(key.len())
+            + match value {
+                Large::Bytes(it) => allocation_size(size_of::<[usize; 5]>()) + it.capacity(),
+                Large::Object(it) => allocation_size(size_of_val(&**it)) + it.footprint(),
+            }
+    }
+
+    /// Asks the processor to fetch the entry's start, without waiting for it.
+    pub fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for offset in [0, 48] {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: a prefetch is a hint, and valid for any address; all of x86-64 has SSE.
+            unsafe { _mm_prefetch(self.0.as_ptr().cast::<i8>().wrapping_add(offset), _MM_HINT_T0) }
+        }
+    }
+
+    fn joined(flags: u8, key: &[u8], parts: &[&[u8]], deadline: Option<Millis>) -> Self {
+        let value_len: usize = parts.iter().map(|part| part.len()).sum();
+        if key.len() > MAX_INLINE_KEY || value_len > MAX_INLINE_VALUE {
+            return Self::spill(flags, key, Large::Bytes(Arc::new(parts.concat())), deadline);
+        }
+        // SAFETY: the payload has room for the key and the parts, which initialise all of it.
+        unsafe {
+            let entry = Self::allocate(flags, key.len() as u8, value_len as u16, deadline);
+            let mut next = entry.payload();
+            for piece in std::iter::once(&key).chain(parts) {
+                std::ptr::copy_nonoverlapping(piece.as_ptr(), next.as_ptr(), piece.len());
+                next = next.add(piece.len());
+            }
+            entry
+        }
+    }
+
+    fn spill(flags: u8, key: &[u8], value: Large, deadline: Option<Millis>) -> Self {
+        let spilled = Spilled { key: key.into(), value };
+        // SAFETY: with this flag the payload has the size and the alignment of a `Spilled`.
+        unsafe {
+            let entry = Self::allocate(flags | SPILLED, 0, 0, deadline);
+            entry.payload().cast().write(spilled);
+            entry
+        }
+    }
+
+    /// # Safety
+    /// The caller must initialise the payload before anything else is done with the entry.
+    unsafe fn allocate(flags: u8, key_len: u8, value_len: u16, deadline: Option<Millis>) -> Self {
+        let flags = flags | deadline.map_or(0, |_| HAS_DEADLINE);
+        let header = Header { heat: Heat::default(), value_len, key_len, flags };
+        let layout = header.layout();
+        // SAFETY: the layout is never empty, and has room for the header and for the deadline.
+        unsafe {
+            let start = match flags & TIGHT {
+                0 => std::alloc::alloc(layout),
+                _ => System.alloc(layout),
+            };
+            let start = NonNull::new(start).unwrap_or_else(|| handle_alloc_error(layout)).cast();
+            start.write(header);
+            if let Some(deadline) = deadline {
+                start.add(1).cast().write(deadline);
+            }
+            Self(start)
+        }
+    }
+
+    /// Cuts the value short, or adds zeros to it.
+    fn resize(&mut self, len: usize) {
+        if self.is_inline() && len > MAX_INLINE_VALUE {
+            self.set_large(Large::Bytes(Arc::new(self.bytes().to_vec())));
+        }
+        let old_len = match self.value_mut() {
+            Ok(value) if value.len() == len => return,
+            Ok(value) => value.len(),
+            Err(Large::Bytes(value)) => return resize_with_slack(Arc::make_mut(value), len),
+            Err(Large::Object(_)) => unreachable!("an object has no bytes to splice"),
+        };
+        let layout = self.header().layout();
+        let (value_offset, tight) = (layout.size() - old_len, self.header().flags & TIGHT != 0);
+        // SAFETY: the allocator and the layout are those of the allocation. The header is made to
+        // describe the new one, and the bytes that it gained are initialised.
+        unsafe {
+            let start = match tight {
+                false => std::alloc::realloc(self.0.as_ptr().cast(), layout, value_offset + len),
+                true => System.realloc(self.0.as_ptr().cast(), layout, value_offset + len),
+            };
+            let start = NonNull::new(start).unwrap_or_else(|| handle_alloc_error(layout));
+            if len > old_len {
+                start.add(value_offset + old_len).write_bytes(0, len - old_len);
+            }
+            self.0 = start.cast();
+            self.0.as_mut().value_len = len as u16;
+        }
+    }
+
+    fn set_large(&mut self, value: Large) {
+        *self = self.heir(Self::spill(self.flags(), self.key(), value, self.deadline()));
+    }
+
+    /// A new entry with this one's value, which is taken if it is large.
+    fn move_out(&mut self, key: Option<&[u8]>, deadline: Option<Millis>) -> Self {
+        let large =
+            self.value_mut().err().map(|it| std::mem::replace(it, Large::Bytes(Arc::default())));
+        let key = key.unwrap_or(self.key());
+        self.heir(match large {
+            Some(value) => Self::spill(self.flags(), key, value, deadline),
+            None => Self::joined(self.flags(), key, &[self.bytes()], deadline),
+        })
+    }
+
+    fn heir(&self, entry: Self) -> Self {
+        entry.heat().copy(self.heat());
+        entry
+    }
+
+    /// Those that do not depend on the layout.
+    fn flags(&self) -> u8 {
+        self.header().flags & !(HAS_DEADLINE | SPILLED)
+    }
+
+    fn set_flag(&mut self, flag: u8, on: bool) {
+        // SAFETY: the entry is borrowed exclusively, and these flags describe no layout.
+        let flags = unsafe { &mut self.0.as_mut().flags };
+        *flags = if on { *flags | flag } else { *flags & !flag };
     }
 
     fn header(&self) -> &Header {
@@ -183,42 +420,64 @@ impl Entry {
         unsafe { self.0.cast::<u8>().add(self.header().payload_offset()) }
     }
 
-    fn contents(&self) -> (&[u8], Value<'_>) {
-        let header = self.header();
-        if header.flags & SPILLED != 0 {
-            // SAFETY: with this flag, the payload is a `Spilled`.
-            let spilled = unsafe { self.payload().cast::<Spilled>().as_ref() };
-            return (&spilled.key, Value::Shared(&spilled.value));
+    /// The key and the value, if they are inline.
+    fn contents(&self) -> Result<(&[u8], &[u8]), &Spilled> {
+        let key_len = usize::from(self.header().key_len);
+        let len = key_len + usize::from(self.header().value_len);
+        // SAFETY: the payload is a `Spilled` or that many initialised bytes, as the flag says.
+        unsafe {
+            match self.is_inline() {
+                true => Ok(NonNull::slice_from_raw_parts(self.payload(), len)
+                    .as_ref()
+                    .split_at(key_len)),
+                false => Err(self.payload().cast().as_ref()),
+            }
         }
-        let key_len = usize::from(header.key_len);
-        let len = key_len + usize::from(header.value_len);
-        // SAFETY: without the flag, the payload is that many initialised bytes.
-        let payload = unsafe { std::slice::from_raw_parts(self.payload().as_ptr(), len) };
-        let (key, value) = payload.split_at(key_len);
-        (key, Value::Inline(value))
+    }
+
+    fn value_mut(&mut self) -> Result<&mut [u8], &mut Large> {
+        let (key_len, len) = (self.header().key_len.into(), self.header().value_len.into());
+        // SAFETY: as in `contents`, and the entry is borrowed exclusively.
+        unsafe {
+            match self.is_inline() {
+                true => {
+                    Ok(NonNull::slice_from_raw_parts(self.payload().add(key_len), len).as_mut())
+                }
+                false => Err(&mut self.payload().cast::<Spilled>().as_mut().value),
+            }
+        }
     }
 }
 
 impl Drop for Entry {
     fn drop(&mut self) {
         let layout = self.header().layout();
-        // SAFETY: the payload is what the flag says, the layout is the one allocated, and nothing
-        // uses either after this.
+        // SAFETY: the payload is what the flag says, the allocator and the layout are those of the
+        // allocation, and nothing uses either after this.
         unsafe {
-            if self.header().flags & SPILLED != 0 {
+            if !self.is_inline() {
                 self.payload().cast::<Spilled>().drop_in_place();
             }
-            System.dealloc(self.0.as_ptr().cast(), layout);
+            match self.header().flags & TIGHT {
+                0 => std::alloc::dealloc(self.0.as_ptr().cast(), layout),
+                _ => System.dealloc(self.0.as_ptr().cast(), layout),
+            }
         }
     }
 }
 
-/// What glibc spends on an allocation: a word of its own, and rounding.
-fn chunk_size(requested: usize) -> usize {
-    (requested + 8).next_multiple_of(16).max(32)
+/// Grows by an eighth, since doubling would leave up to half of a huge string's memory unused.
+fn resize_with_slack(bytes: &mut Vec<u8>, len: usize) {
+    if len > bytes.capacity() {
+        bytes.reserve_exact(len.max(bytes.len() + bytes.len() / 8) - bytes.len());
+    }
+    bytes.resize(len, 0);
+    if len < bytes.capacity() / 2 {
+        bytes.shrink_to_fit();
+    }
 }
 
-/// Makes all threads allocate entries from one heap. Call it before any thread is started.
+/// Makes all threads allocate tight entries from one heap. Call it before any thread is started.
 ///
 /// glibc gives each thread a heap of its own, so the room that eviction made in one would not
 /// serve the next thread's entries, and resident memory could reach the budget once per thread.

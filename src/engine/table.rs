@@ -1,217 +1,347 @@
-//! A hash table that grows a small piece at a time (extendible hashing).
+//! A hash table that grows and shrinks a small piece at a time (extendible hashing).
 //!
 //! A directory maps the leading bits of a hash to a segment, which is an ordinary table of bounded
-//! size. A full segment splits in two by the next bit, so no insert moves more than one segment's
-//! entries. Each segment covers one range of hashes, and splitting never reorders the ranges.
+//! size. A full segment splits in two by the next bit, and two nearly empty halves join again, so no
+//! change moves more than one segment's slots. Each segment covers one range of hashes, and the
+//! ranges never change their order, which is what makes a scan's cursor stable.
 
 use hashbrown::HashTable;
 use rand::{Rng, RngExt};
 
-use super::{Entry, Millis};
+use super::{Cursor, hash_of};
 
-/// What fits in 1,024 buckets.
-const SEGMENT_CAPACITY: usize = 896;
-/// A segment that is full of tombstones is rebuilt instead, unless it holds this many entries.
+const BUCKET_BITS: u32 = 10;
+const SEGMENT_BUCKETS: usize = 1 << BUCKET_BITS;
+const SEGMENT_CAPACITY: usize = SEGMENT_BUCKETS * 7 / 8;
+/// A segment that is full of tombstones is rebuilt instead, unless it holds this many slots.
 const SPLIT_LEN: usize = SEGMENT_CAPACITY * 7 / 8;
+const JOIN_LEN: usize = SEGMENT_CAPACITY / 4;
+/// Bits 16 to 35 of a hash are its position. A segment's own table uses the lowest and the highest.
+const POSITION_BITS: u32 = 20;
+const GENERATION_BITS: u32 = 16;
 
-struct Segment {
-    entries: HashTable<Entry>,
-    /// How many leading bits the hashes of its entries have in common.
-    depth: u32,
-    /// No entry in it has an earlier deadline.
-    earliest_deadline: Millis,
+/// What a segment keeps beside its slots, which may be the very data that they point to.
+pub trait Backing: Default {
+    type Slot;
+
+    fn key<'a>(&'a self, slot: &'a Self::Slot) -> &'a [u8];
+
+    /// Takes over a slot from a segment that is being dissolved.
+    fn adopt(&mut self, slot: Self::Slot, from: &mut Self) -> Self::Slot;
+
+    /// The memory that it holds. Asked around every change, so it is O(1).
+    fn footprint(&self) -> usize;
 }
 
-impl Segment {
-    fn new(depth: u32, capacity: usize) -> Self {
-        Self { entries: HashTable::with_capacity(capacity), depth, earliest_deadline: Millis::MAX }
+/// Where a slot is, until the next insertion or removal.
+#[derive(Clone, Copy)]
+pub struct Place {
+    segment: u32,
+    bucket: u32,
+}
+
+struct Segment<B: Backing> {
+    slots: HashTable<B::Slot>,
+    backing: B,
+    /// The first position of its range, and how many leading bits the range's positions share.
+    start: u32,
+    depth: u8,
+    /// Changes whenever slots move to other buckets.
+    generation: u32,
+}
+
+impl<B: Backing> Segment<B> {
+    fn new(start: u32, depth: u8, generation: u32, capacity: usize) -> Self {
+        let slots = HashTable::with_capacity(capacity);
+        Self { slots, backing: B::default(), start, depth, generation }
     }
 
-    fn add(&mut self, hash: u64, entry: Entry, hasher: &ahash::RandomState) {
-        self.earliest_deadline = self.earliest_deadline.min(deadline_of(&entry));
-        self.entries.insert_unique(hash, entry, rehash(hasher));
+    fn width(&self) -> u32 {
+        1 << (POSITION_BITS - u32::from(self.depth))
     }
 
-    /// Gives memory back, and keeps sampling quick, once most entries have gone.
-    fn shrink_if_sparse(&mut self, hasher: &ahash::RandomState) {
-        let len = self.entries.len();
-        if len * 8 < self.entries.num_buckets() {
-            self.entries.shrink_to(len * 2, rehash(hasher));
+    fn footprint(&self) -> usize {
+        self.slots.allocation_size() + self.backing.footprint()
+    }
+
+    fn add(&mut self, hash: u64, slot: B::Slot) -> usize {
+        if self.slots.len() == self.slots.capacity() {
+            self.generation += 1;
+        }
+        let backing = &self.backing;
+        self.slots.insert_unique(hash, slot, |it| hash_of(backing.key(it))).bucket_index()
+    }
+
+    /// Gives memory back, and keeps sampling quick, once most slots have gone.
+    fn shrink_if_sparse(&mut self) {
+        let (len, backing) = (self.slots.len(), &self.backing);
+        if len * 8 < self.slots.num_buckets() {
+            self.slots.shrink_to(len * 2, |it| hash_of(backing.key(it)));
+            self.generation += 1;
         }
     }
 }
 
-pub struct Table {
-    /// Indexes into `segments`, one for each value of the leading `depth` bits.
+pub struct Table<B: Backing> {
+    /// Indexes into `segments`, one for each value of the leading `depth` bits of a position.
     directory: Vec<u32>,
-    depth: u32,
-    segments: Vec<Segment>,
-    hasher: ahash::RandomState,
+    depth: u8,
+    segments: Vec<Segment<B>>,
     len: usize,
-    bucket_bytes: usize,
-    /// The segment where the search for expired entries goes on.
-    sweep_from: usize,
+    footprint: usize,
 }
 
-impl Table {
-    pub fn new(hasher: ahash::RandomState) -> Self {
-        Self {
-            directory: vec![0],
-            depth: 0,
-            segments: vec![Segment::new(0, 0)],
-            hasher,
-            len: 0,
-            bucket_bytes: 0,
-            sweep_from: 0,
-        }
+impl<B: Backing> Default for Table<B> {
+    fn default() -> Self {
+        // At random, so that a cursor into a table that this one replaces is not taken for its own.
+        let segment = Segment::new(0, 0, rand::random::<u16>().into(), 0);
+        Self { directory: vec![0], depth: 0, segments: vec![segment], len: 0, footprint: 0 }
     }
+}
 
+impl<B: Backing> Table<B> {
     pub fn len(&self) -> usize {
         self.len
     }
 
-    pub fn bucket_bytes(&self) -> usize {
-        self.bucket_bytes
+    /// The memory of the segments' buckets and backings.
+    pub fn footprint(&self) -> usize {
+        self.footprint
     }
 
-    pub fn hash(&self, key: &[u8]) -> u64 {
-        self.hasher.hash_one(key)
+    pub fn find(&self, hash: u64, key: &[u8]) -> Option<Place> {
+        let index = self.segment_of(position_of(hash));
+        let Segment { slots, backing, .. } = &self.segments[index];
+        let bucket = slots.find_bucket_index(hash, |slot| backing.key(slot) == key)?;
+        Some(Place { segment: index as u32, bucket: bucket as u32 })
     }
 
-    pub fn get(&self, hash: u64, key: &[u8]) -> Option<&Entry> {
-        let segment = &self.segments[self.segment_of(hash)];
-        segment.entries.find(hash, |entry| entry.key() == key)
+    /// The slot that is most likely the hash's, found without looking at any key.
+    pub fn guess(&self, hash: u64) -> Option<&B::Slot> {
+        self.segments[self.segment_of(position_of(hash))].slots.iter_hash(hash).next()
     }
 
-    /// Stores an entry, and returns the one that it replaces.
-    pub fn insert(&mut self, hash: u64, entry: Entry) -> Option<Entry> {
-        let index = self.segment_of(hash);
-        let segment = &mut self.segments[index];
-        if let Some(old) = segment.entries.find_mut(hash, |old| old.key() == entry.key()) {
-            segment.earliest_deadline = segment.earliest_deadline.min(deadline_of(&entry));
-            return Some(std::mem::replace(old, entry));
+    pub fn at(&self, place: Place) -> (&B, &B::Slot) {
+        let Segment { slots, backing, .. } = &self.segments[place.segment as usize];
+        (backing, slots.get_bucket(place.bucket as usize).expect("a place is in use"))
+    }
+
+    /// Changes a slot, but not its key.
+    pub fn edit<T>(&mut self, place: Place, edit: impl FnOnce(&mut B, &mut B::Slot) -> T) -> T {
+        self.change(place.segment as usize, |Segment { slots, backing, .. }| {
+            edit(backing, slots.get_bucket_mut(place.bucket as usize).expect("a place is in use"))
+        })
+    }
+
+    /// Adds the slot that `make` returns, whose key must be absent.
+    pub fn insert(&mut self, hash: u64, make: impl FnOnce(&mut B) -> B::Slot) -> Place {
+        let index = self.segment_of(position_of(hash));
+        let Segment { slots, depth, .. } = &self.segments[index];
+        let is_full = slots.len() == slots.capacity() && slots.num_buckets() >= SEGMENT_BUCKETS;
+        if is_full && u32::from(*depth) < POSITION_BITS {
+            self.make_room(index);
         }
-        let entries = &segment.entries;
-        if entries.len() == entries.capacity() && entries.num_buckets() > SEGMENT_CAPACITY {
-            self.make_room(hash);
-        }
-        self.change(self.segment_of(hash), |segment, hasher| {
-            segment.add(hash, entry, hasher);
+        let index = self.segment_of(position_of(hash));
+        let bucket = self.change(index, |segment| {
+            let slot = make(&mut segment.backing);
+            segment.add(hash, slot)
         });
-        None
+        Place { segment: index as u32, bucket: bucket as u32 }
     }
 
-    pub fn remove(&mut self, hash: u64, key: &[u8]) -> Option<Entry> {
-        self.change(self.segment_of(hash), |segment, hasher| {
-            let found = segment.entries.find_entry(hash, |entry| entry.key() == key);
-            let (entry, _) = found.ok()?.remove();
-            segment.shrink_if_sparse(hasher);
-            Some(entry)
+    pub fn remove<T>(&mut self, place: Place, release: impl FnOnce(&mut B, B::Slot) -> T) -> T {
+        self.thin_out(place.segment as usize, |backing, slots| {
+            let found = slots.get_bucket_entry(place.bucket as usize).ok();
+            release(backing, found.expect("a place is in use").remove().0)
         })
     }
 
-    /// Entries from a random place on. Neighbours in a hash table are unrelated, so the first few
-    /// are a fair sample.
-    pub fn sample(&self, rng: &mut impl Rng) -> impl Iterator<Item = &Entry> {
-        let start: u64 = rng.random();
-        rotated(self.segments.len(), self.segment_of(start)).flat_map(move |index| {
-            let entries = &self.segments[index].entries;
-            let buckets = entries.num_buckets();
-            rotated(buckets, start as usize % buckets).filter_map(|at| entries.get_bucket(at))
-        })
+    /// Lets `edit` change or remove any slots of one segment, but add none.
+    pub fn thin_out<T>(
+        &mut self,
+        segment: usize,
+        edit: impl FnOnce(&mut B, &mut HashTable<B::Slot>) -> T,
+    ) -> T {
+        let outcome = self.change(segment, |segment| {
+            let outcome = edit(&mut segment.backing, &mut segment.slots);
+            segment.shrink_if_sparse();
+            outcome
+        });
+        self.join_if_sparse(segment);
+        outcome
     }
 
-    /// The entries of the segment whose range of hashes holds `position`, and where the next
-    /// range starts: at 2^32 after the last. No split makes a walk skip or repeat an entry.
-    pub fn segment_at(&self, position: u32) -> (impl Iterator<Item = &Entry>, u64) {
-        let segment = &self.segments[self.segment_of(u64::from(position) << 16)];
-        let rest_of_range = u32::MAX.unbounded_shr(segment.depth);
-        (segment.entries.iter(), u64::from(position | rest_of_range) + 1)
+    /// Each segment once, with its number, starting at `first` and wrapping round.
+    pub fn segments_from(
+        &self,
+        first: usize,
+    ) -> impl Iterator<Item = (usize, &B, &HashTable<B::Slot>)> {
+        rotated(self.segments.len(), first)
+            .map(|index| (index, &self.segments[index].backing, &self.segments[index].slots))
     }
 
-    /// The next segment, in turn, that may hold an expired entry.
-    pub fn due_segment(&self, now: Millis) -> Option<usize> {
-        rotated(self.segments.len(), self.sweep_from)
-            .find(|&index| self.segments[index].earliest_deadline < now)
-    }
-
-    /// Takes the expired entries out of the next due segment.
-    pub fn take_expired(&mut self, now: Millis) -> Vec<Entry> {
-        let Some(index) = self.due_segment(now) else {
-            return Vec::new();
+    /// Any slot, each as likely as another.
+    pub fn random(&self, rng: &mut impl Rng) -> Option<Place> {
+        let buckets = match &self.segments[..] {
+            _ if self.len == 0 => return None,
+            [only] => only.slots.num_buckets(),
+            _ => SEGMENT_BUCKETS,
         };
-        self.sweep_from = index + 1;
-        self.change(index, |segment, hasher| {
-            let expired = segment.entries.extract_if(|entry| entry.is_expired(now));
-            let expired = expired.collect();
-            let deadlines = segment.entries.iter().map(deadline_of);
-            segment.earliest_deadline = deadlines.min().unwrap_or(Millis::MAX);
-            segment.shrink_if_sparse(hasher);
-            expired
+        loop {
+            let segment = rng.random_range(0..self.segments.len() as u32);
+            let bucket = rng.random_range(0..buckets as u32);
+            if self.segments[segment as usize].slots.get_bucket(bucket as usize).is_some() {
+                return Some(Place { segment, bucket });
+            }
+        }
+    }
+
+    /// Every slot of the segments that are `wanted`, from a random place on. Neighbours in a hash
+    /// table are unrelated, so the first few are a fair sample.
+    pub fn sample(
+        &self,
+        rng: &mut impl Rng,
+        wanted: impl Fn(&B) -> bool,
+    ) -> impl Iterator<Item = &B::Slot> {
+        let start: u64 = rng.random();
+        let segments = self.segments_from(self.segment_of(position_of(start)));
+        segments.filter(move |(_, backing, _)| wanted(backing)).flat_map(move |(_, _, slots)| {
+            rotated(slots.num_buckets(), start as usize).filter_map(|at| slots.get_bucket(at))
         })
     }
 
-    fn segment_of(&self, hash: u64) -> usize {
-        self.directory[prefix(hash, self.depth)] as usize
+    /// Shows `look` about `count` slots, and at most one segment's, and returns where to go on.
+    ///
+    /// A whole scan meets every key that is there throughout. It meets one twice only if a step
+    /// ended inside a segment whose slots then moved, so never with a `count` of `usize::MAX`.
+    pub fn scan<'a>(
+        &'a self,
+        from: Cursor,
+        count: usize,
+        mut look: impl FnMut(&'a B, &'a B::Slot),
+    ) -> Cursor {
+        let mask = |bits: u32| (1 << bits) - 1;
+        let position = from as u32 & mask(POSITION_BITS);
+        let bucket = (from >> POSITION_BITS) as usize % SEGMENT_BUCKETS;
+        let segment = &self.segments[self.segment_of(position)];
+        let Segment { slots, backing, .. } = segment;
+        let generation = u64::from(segment.generation & mask(GENERATION_BITS));
+
+        let moved = bucket > 0 && from >> (POSITION_BITS + BUCKET_BITS) != generation;
+        if moved || position != segment.start || slots.num_buckets() > SEGMENT_BUCKETS {
+            // In one step, or a segment that kept changing would never be finished.
+            let is_ahead = |slot: &_| position_of(hash_of(backing.key(slot))) >= position;
+            slots.iter().filter(|slot| is_ahead(slot)).for_each(|slot| look(backing, slot));
+        } else {
+            let rest =
+                (bucket..slots.num_buckets()).filter_map(|at| Some((at, slots.get_bucket(at)?)));
+            for (seen, (at, slot)) in rest.enumerate() {
+                if seen >= count.max(1) {
+                    return (generation << BUCKET_BITS | at as u64) << POSITION_BITS
+                        | u64::from(position);
+                }
+                look(backing, slot);
+            }
+        }
+        ((segment.start + segment.width()) & mask(POSITION_BITS)).into()
     }
 
-    /// Splits or rebuilds the full segment where `hash` belongs.
-    fn make_room(&mut self, hash: u64) {
-        let index = self.segment_of(hash);
-        let split = self.segments[index].entries.len() >= SPLIT_LEN;
-        let depth = self.segments[index].depth + u32::from(split);
-        let fresh = || Segment::new(depth, SEGMENT_CAPACITY);
-        let old = self.change(index, |segment, _| std::mem::replace(segment, fresh()));
+    fn segment_of(&self, position: u32) -> usize {
+        self.directory[(position >> (POSITION_BITS - u32::from(self.depth))) as usize] as usize
+    }
+
+    /// Splits or rebuilds a full segment.
+    #[cold]
+    fn make_room(&mut self, index: usize) {
+        let Segment { start, depth, generation, ref slots, .. } = self.segments[index];
+        let split = slots.len() >= SPLIT_LEN;
+        let depth = depth + u8::from(split);
+        let fresh = |start| Segment::new(start, depth, generation + 1, SEGMENT_CAPACITY);
+        let old = self.change(index, |segment| std::mem::replace(segment, fresh(start)));
         if split {
             if depth > self.depth {
                 self.directory = self.directory.iter().flat_map(|&at| [at, at]).collect();
                 self.depth = depth;
             }
-            let slots = 1 << (self.depth - depth);
-            let upper_half = (prefix(hash, depth) | 1) * slots;
-            self.directory[upper_half..][..slots].fill(self.segments.len() as u32);
-            let sibling = fresh();
-            self.bucket_bytes += sibling.entries.allocation_size();
-            self.segments.push(sibling);
+            let upper_half = fresh(start + old.width() / 2);
+            self.footprint += upper_half.footprint();
+            self.segments.push(upper_half);
+            self.enter_in_directory(self.segments.len() - 1);
         }
-        for entry in old.entries {
-            let hash = self.hash(entry.key());
-            self.change(self.segment_of(hash), |segment, hasher| {
-                segment.add(hash, entry, hasher);
+        self.dissolve(old);
+    }
+
+    fn join_if_sparse(&mut self, index: usize) {
+        let one = &self.segments[index];
+        if one.depth == 0 || one.slots.len() > JOIN_LEN {
+            return;
+        }
+        let other_index = self.segment_of(one.start ^ one.width());
+        let other = &self.segments[other_index];
+        let len = one.slots.len() + other.slots.len();
+        if other.depth != one.depth || len > JOIN_LEN {
+            return;
+        }
+        let generation = one.generation.max(other.generation) + 1;
+        let joined = Segment::new(one.start.min(other.start), one.depth - 1, generation, len);
+        let (kept, dropped) = (index.min(other_index), index.max(other_index));
+        let halves = [
+            self.change(kept, |segment| std::mem::replace(segment, joined)),
+            self.change(dropped, |segment| std::mem::replace(segment, Segment::new(0, 0, 0, 0))),
+        ];
+        self.segments.swap_remove(dropped);
+        self.enter_in_directory(kept);
+        if dropped < self.segments.len() {
+            self.enter_in_directory(dropped);
+        } else if self.segments.len() == 1 {
+            (self.directory, self.depth) = (vec![0], 0);
+            self.segments.shrink_to_fit();
+        }
+        halves.into_iter().for_each(|half| self.dissolve(half));
+        self.join_if_sparse(kept);
+    }
+
+    fn enter_in_directory(&mut self, index: usize) {
+        let (segment, shift) = (&self.segments[index], POSITION_BITS - u32::from(self.depth));
+        let (first, len) = (segment.start >> shift, segment.width() >> shift);
+        self.directory[first as usize..][..len as usize].fill(index as u32);
+    }
+
+    /// Moves the slots of a segment that has left the table to those that took its place.
+    fn dissolve(&mut self, mut old: Segment<B>) {
+        // Hashed in a loop of their own, so that the keys' cache misses overlap.
+        let hashes: Vec<u64> = old.slots.iter().map(|it| hash_of(old.backing.key(it))).collect();
+        for (slot, hash) in old.slots.into_iter().zip(hashes) {
+            self.change(self.segment_of(position_of(hash)), |segment| {
+                let slot = segment.backing.adopt(slot, &mut old.backing);
+                segment.add(hash, slot);
             });
         }
     }
 
     /// Changes a segment, and keeps the table's totals.
-    fn change<T>(
-        &mut self,
-        index: usize,
-        mutate: impl FnOnce(&mut Segment, &ahash::RandomState) -> T,
-    ) -> T {
+    fn change<T>(&mut self, index: usize, mutate: impl FnOnce(&mut Segment<B>) -> T) -> T {
         let segment = &mut self.segments[index];
-        self.len -= segment.entries.len();
-        self.bucket_bytes -= segment.entries.allocation_size();
-        let outcome = mutate(segment, &self.hasher);
-        self.len += segment.entries.len();
-        self.bucket_bytes += segment.entries.allocation_size();
+        let (len, footprint) = (segment.slots.len(), segment.footprint());
+        let outcome = mutate(segment);
+        self.len = self.len - len + segment.slots.len();
+        self.footprint = self.footprint - footprint + segment.footprint();
         outcome
     }
 }
 
-/// The first `depth` of bits 47 down to 16. A segment's own table uses the lowest and the highest.
-fn prefix(hash: u64, depth: u32) -> usize {
-    ((hash >> 16) as u32).unbounded_shr(32 - depth) as usize
+impl Place {
+    /// The number that [`Table::thin_out`] takes.
+    pub fn segment(self) -> usize {
+        self.segment as usize
+    }
+}
+
+fn position_of(hash: u64) -> u32 {
+    (hash >> 16) as u32 % (1 << POSITION_BITS)
 }
 
 /// `0..len`, starting at `first` and wrapping round.
 fn rotated(len: usize, first: usize) -> impl Iterator<Item = usize> {
-    (first..len).chain(0..first)
-}
-
-fn deadline_of(entry: &Entry) -> Millis {
-    entry.deadline().unwrap_or(Millis::MAX)
-}
-
-fn rehash(hasher: &ahash::RandomState) -> impl Fn(&Entry) -> u64 {
-    |entry| hasher.hash_one(entry.key())
+    (first % len..len).chain(0..first % len)
 }

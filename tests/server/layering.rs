@@ -4,16 +4,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// From top to bottom.
-const LAYERS: [&str; 12] = [
+const LAYERS: &[&str] = &[
     "cli",
     "app",
     "config",
     "http",
+    "server",
     "access",
     "cache",
     "database",
     "schema",
+    "script",
+    "command",
+    "resp",
     "engine",
+    "number",
     "telemetry",
     "pace",
     "clock",

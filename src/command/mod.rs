@@ -1,0 +1,25 @@
+//! The commands on data: a file for each of Redis's types, each with a table and its handlers.
+//!
+//! A handler is called with the shards of its declared keys held, and with as many arguments as its
+//! arity asks for. It writes one reply, or returns a [`Stop`], for which anything that it wrote is
+//! taken back. It checks all that can go wrong before it changes anything.
+
+mod arguments;
+mod outcome;
+mod record;
+mod replies;
+
+mod strings;
+
+pub use arguments::{Argument, Keyword, Words, index_range};
+pub use outcome::{Outcome, Stop, Wait};
+pub(crate) use record::commands;
+pub use record::{Command, Flags, Group, Keys, Positions};
+pub use replies::{MAX_REPLY_BYTES, ReplyExt};
+
+use crate::engine::Db;
+use crate::resp::{Args, Reply};
+
+pub type Handler = fn(&mut Db, Args, &mut Reply) -> Outcome;
+
+pub const TABLES: &[(Group, &[Command])] = &[(Group::String, strings::COMMANDS)];

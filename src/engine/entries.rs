@@ -1,0 +1,181 @@
+//! A table of entries that knows the memory they hold, and where to look for expired ones.
+
+use rand::Rng;
+
+use super::table::{Backing, Place, Table};
+use super::{Cursor, Entry, Millis};
+
+/// No entry in the segment has an earlier deadline.
+struct EarliestDeadline(Millis);
+
+impl Default for EarliestDeadline {
+    fn default() -> Self {
+        Self(Millis::MAX)
+    }
+}
+
+impl EarliestDeadline {
+    fn note(&mut self, entry: &Entry) {
+        self.0 = self.0.min(entry.deadline().unwrap_or(Millis::MAX));
+    }
+}
+
+impl Backing for EarliestDeadline {
+    type Slot = Entry;
+
+    fn key<'a>(&'a self, entry: &'a Entry) -> &'a [u8] {
+        entry.key()
+    }
+
+    fn adopt(&mut self, entry: Entry, _: &mut Self) -> Entry {
+        self.note(&entry);
+        entry
+    }
+
+    fn footprint(&self) -> usize {
+        0
+    }
+}
+
+/// Sums over the entries, each of which is counted in on its way into the table and out on leaving.
+#[derive(Default)]
+struct Sums {
+    bytes: usize,
+    pinned_bytes: usize,
+    volatile: usize,
+    deadlines: u128,
+}
+
+impl Sums {
+    fn count_in(&mut self, entry: &Entry) {
+        let bytes = entry.footprint();
+        self.bytes += bytes;
+        self.pinned_bytes += bytes * usize::from(entry.is_pinned());
+        if let Some(deadline) = entry.deadline() {
+            self.volatile += 1;
+            self.deadlines += u128::from(deadline);
+        }
+    }
+
+    fn count_out(&mut self, entry: &Entry) {
+        let bytes = entry.footprint();
+        self.bytes -= bytes;
+        self.pinned_bytes -= bytes * usize::from(entry.is_pinned());
+        if let Some(deadline) = entry.deadline() {
+            self.volatile -= 1;
+            self.deadlines -= u128::from(deadline);
+        }
+    }
+}
+
+/// Expired entries are among these until they are removed.
+#[derive(Default)]
+pub struct Entries {
+    table: Table<EarliestDeadline>,
+    sums: Sums,
+    /// The segment where the search for expired entries goes on.
+    sweep_from: usize,
+}
+
+impl Entries {
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    /// How many entries have a deadline, and the sum of those.
+    pub fn deadlines(&self) -> (usize, u128) {
+        (self.sums.volatile, self.sums.deadlines)
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.sums.bytes + self.table.footprint()
+    }
+
+    pub fn pinned_bytes(&self) -> usize {
+        self.sums.pinned_bytes
+    }
+
+    pub fn find(&self, hash: u64, key: &[u8]) -> Option<Place> {
+        self.table.find(hash, key)
+    }
+
+    pub fn get(&self, hash: u64, key: &[u8]) -> Option<&Entry> {
+        self.find(hash, key).map(|place| self.at(place))
+    }
+
+    pub fn at(&self, place: Place) -> &Entry {
+        self.table.at(place).1
+    }
+
+    pub fn prefetch(&self, hash: u64) {
+        self.table.guess(hash).into_iter().for_each(Entry::prefetch);
+    }
+
+    /// Changes or replaces an entry, but not its key.
+    pub fn edit<T>(&mut self, place: Place, edit: impl FnOnce(&mut Entry) -> T) -> T {
+        self.table.edit(place, |earliest, entry| {
+            self.sums.count_out(entry);
+            let outcome = edit(entry);
+            self.sums.count_in(entry);
+            earliest.note(entry);
+            outcome
+        })
+    }
+
+    /// Adds an entry whose key is absent.
+    pub fn insert(&mut self, hash: u64, entry: Entry) -> Place {
+        self.sums.count_in(&entry);
+        self.table.insert(hash, |earliest| {
+            earliest.note(&entry);
+            entry
+        })
+    }
+
+    pub fn remove(&mut self, place: Place) -> Entry {
+        let entry = self.table.remove(place, |_, entry| entry);
+        self.sums.count_out(&entry);
+        entry
+    }
+
+    pub fn random(&self, rng: &mut impl Rng) -> Option<&Entry> {
+        self.table.random(rng).map(|place| self.at(place))
+    }
+
+    /// All entries from a random place on, or only those that have a deadline.
+    pub fn sample(&self, rng: &mut impl Rng, volatile: bool) -> impl Iterator<Item = &Entry> {
+        let entries = self.table.sample(rng, move |earliest| !volatile || earliest.0 < Millis::MAX);
+        entries.filter(move |entry| !volatile || entry.deadline().is_some())
+    }
+
+    /// As [`Table::scan`].
+    pub fn scan<'a>(
+        &'a self,
+        from: Cursor,
+        count: usize,
+        mut look: impl FnMut(&'a Entry),
+    ) -> Cursor {
+        self.table.scan(from, count, |_, entry| look(entry))
+    }
+
+    /// The next segment, in turn, that may hold an expired entry.
+    pub fn due_segment(&self, now: Millis) -> Option<usize> {
+        let mut segments = self.table.segments_from(self.sweep_from);
+        segments.find(|(_, earliest, _)| earliest.0 < now).map(|(index, ..)| index)
+    }
+
+    /// Takes the expired entries out of the next due segment. Also tells how many it looked at.
+    pub fn take_expired(&mut self, now: Millis) -> (Vec<Entry>, usize) {
+        let Some(segment) = self.due_segment(now) else {
+            return (Vec::new(), 0);
+        };
+        self.sweep_from = segment + 1;
+        self.table.thin_out(segment, |earliest, entries| {
+            let seen = entries.len();
+            let expired: Vec<_> = entries.extract_if(|entry| entry.is_expired(now)).collect();
+            expired.iter().for_each(|entry| self.sums.count_out(entry));
+            *earliest = EarliestDeadline::default();
+            entries.iter().for_each(|entry| earliest.note(entry));
+            (expired, seen)
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Redis's sixteen databases. A key belongs to one shard, in whichever database it is.
+//!
+//! All access is through a [`Db`], which holds the shards of the keys that a command declares, or
+//! the whole keyspace. `db` has what concerns one key, `edit` changes a value in place, `whole`
+//! concerns a database, and `upkeep` expires and evicts. Every change passes `Db::changed`.
+
+mod db;
+mod edit;
+mod events;
+mod upkeep;
+mod watch;
+mod whole;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crossbeam_utils::CachePadded;
+
+pub use db::Db;
+pub use edit::{Edit, Effect};
+pub use events::{Change, Class, Event};
+pub use upkeep::Policy;
+pub use watch::Watch;
+pub use whole::Size;
+
+use super::entries::Entries;
+use super::lock::Sharded;
+use super::values::Limits;
+use super::{Frequency, Millis, hash_of, shard_of};
+use watch::Watchers;
+
+pub const DATABASES: usize = 16;
+
+/// Something that takes long to free, and so is freed by another thread.
+pub type Garbage = Box<dyn Send>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Zero for no limit.
+    pub max_memory_bytes: u64,
+    pub policy: Policy,
+    pub eviction_samples: usize,
+    pub frequency: Frequency,
+    pub limits: Limits,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            max_memory_bytes: 0,
+            policy: Policy::NoEviction,
+            eviction_samples: 5,
+            frequency: Frequency { log_factor: 10, decay_minutes: 1 },
+            limits: Limits::default(),
+        }
+    }
+}
+
+/// A set of shards.
+#[derive(Clone, Copy, Default)]
+pub struct Shards(u64);
+
+impl Shards {
+    pub const NONE: Self = Self(0);
+
+    pub fn with(self, key: &[u8]) -> Self {
+        Self(self.0 | 1 << shard_of(hash_of(key)))
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+#[derive(Default)]
+#[repr(C)]
+struct Shard {
+    // In this order, what most commands read is next to the shard's mutex.
+    watchers: Watchers,
+    databases: [Entries; DATABASES],
+}
+
+/// Counts since the start. A [`Db`] keeps its own, and adds them when it is dropped.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals<N = u64> {
+    pub hits: N,
+    pub misses: N,
+    pub changes: N,
+    pub expired: N,
+    pub evicted: N,
+}
+
+impl<N> Totals<N> {
+    fn each(&self) -> [&N; 5] {
+        [&self.hits, &self.misses, &self.changes, &self.expired, &self.evicted]
+    }
+}
+
+pub struct Keyspace {
+    shards: Sharded<Shard>,
+    ledger: Ledger,
+}
+
+/// What is kept outside the shards.
+struct Ledger {
+    used_bytes: CachePadded<AtomicU64>,
+    /// One for each thread.
+    totals: Box<[CachePadded<Totals<AtomicU64>>]>,
+    dispose: Box<dyn Fn(Garbage) + Send + Sync>,
+}
+
+impl Keyspace {
+    /// `dispose` is called under locks, and should only pass its garbage on.
+    pub fn new(threads: usize, dispose: impl Fn(Garbage) + Send + Sync + 'static) -> Self {
+        let totals = (0..threads).map(|_| CachePadded::default()).collect();
+        let ledger =
+            Ledger { used_bytes: CachePadded::default(), totals, dispose: Box::new(dispose) };
+        Self { shards: Sharded::default(), ledger }
+    }
+
+    /// A view that reaches the keys whose shards it is told to [`Db::hold`].
+    pub fn share(&self, thread: usize, options: Options, now: Millis) -> Db<'_> {
+        Db::new(self.shards.hold_none(), &self.ledger, thread, options, now)
+    }
+
+    /// A view that reaches everything.
+    pub fn alone(&mut self, thread: usize, options: Options, now: Millis) -> Db<'_> {
+        Db::new(self.shards.hold_alone(), &self.ledger, thread, options, now)
+    }
+}
+
+impl Ledger {
+    fn totals(&self, own: Totals) -> Totals {
+        let sum = |at: usize| {
+            own.each()[at] + self.totals.iter().map(|it| it.each()[at].load(Relaxed)).sum::<u64>()
+        };
+        let [hits, misses, changes, expired, evicted] = std::array::from_fn(sum);
+        Totals { hits, misses, changes, expired, evicted }
+    }
+}

@@ -1,0 +1,140 @@
+//! Removing keys that no command asked to remove: the expired, and those that must make room.
+//!
+//! Both hold one shard at a time, and so are for between commands.
+
+use rand::RngExt;
+use smallvec::SmallVec;
+
+use super::{DATABASES, Db, Event};
+use crate::engine::{Entry, SHARDS};
+
+/// Redis's `maxmemory-policy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+    NoEviction,
+    AllKeysLru,
+    AllKeysLfu,
+    AllKeysRandom,
+    VolatileLru,
+    VolatileLfu,
+    VolatileRandom,
+    VolatileTtl,
+}
+
+impl Policy {
+    /// Whether entries keep how often they are used, and not only how lately.
+    pub fn counts_uses(self) -> bool {
+        matches!(self, Self::AllKeysLfu | Self::VolatileLfu)
+    }
+
+    fn spares_persistent_keys(self) -> bool {
+        !matches!(self, Self::AllKeysLru | Self::AllKeysLfu | Self::AllKeysRandom)
+    }
+}
+
+/// Redis carries good candidates over from one sample to the next. Larger samples do as well, and
+/// need no state that threads share.
+const SAMPLE_FACTOR: usize = 4;
+
+struct Candidate {
+    /// The highest goes first.
+    rank: u64,
+    shard: usize,
+    database: usize,
+    key: SmallVec<[u8; 64]>,
+}
+
+impl Db<'_> {
+    /// Removes the expired keys of at most one segment of each database in a shard, whose number
+    /// wraps round. Returns how many keys it looked at, and how many of them had expired.
+    pub fn expire(&mut self, shard: usize) -> (usize, usize) {
+        let (shard, selected) = (shard % SHARDS, self.index);
+        self.shards.hold(1 << shard);
+        let mut sum = (0, 0);
+        for index in 0..DATABASES {
+            self.index = index;
+            let (seen, expired) = self.sweep(shard);
+            sum = (sum.0 + seen, sum.1 + expired);
+        }
+        self.index = selected;
+        sum
+    }
+
+    pub(super) fn sweep(&mut self, shard: usize) -> (usize, usize) {
+        let now = self.now;
+        let (expired, seen) = self.mutate(shard, |table| table.take_expired(now));
+        let count = expired.len();
+        expired.into_iter().for_each(|entry| self.expired(entry));
+        (seen, count)
+    }
+
+    pub fn is_over_memory(&self) -> bool {
+        self.options.max_memory_bytes != 0 && self.used_bytes() > self.options.max_memory_bytes
+    }
+
+    /// Evicts a key, unless the policy leaves none to evict. The key's shard stays held.
+    pub fn evict(&mut self) -> bool {
+        let Some(victim) = self.choose_victim() else {
+            return false;
+        };
+        let selected = std::mem::replace(&mut self.index, victim.database);
+        self.shards.hold(1 << victim.shard);
+        // Another thread may have changed the key while its shard was not held.
+        let volatile_only = self.options.policy.spares_persistent_keys();
+        let may_go = |entry: &Entry| !volatile_only || entry.deadline().is_some();
+        if self.peek_entry(&victim.key).is_some_and(may_go)
+            && let Some(entry) = self.take(&victim.key, Event::EVICTED)
+        {
+            self.totals.evicted += 1;
+            self.dispose(entry);
+        }
+        self.index = selected;
+        true
+    }
+
+    /// The best of a sample from at least two shards. With one, the shards' sizes would drift
+    /// apart until some held nothing but hot keys, and lost those.
+    fn choose_victim(&mut self) -> Option<Candidate> {
+        let (policy, mut rng) = (self.options.policy, rand::rng());
+        let wanted = match policy {
+            Policy::NoEviction => return None,
+            Policy::AllKeysRandom | Policy::VolatileRandom => 2,
+            _ => self.options.eviction_samples * SAMPLE_FACTOR,
+        };
+        let volatile_only = policy.spares_persistent_keys();
+        let (first, mut seen, mut best) = (rng.random_range(0..SHARDS), 0, None::<Candidate>);
+        for shard in (first..SHARDS).chain(0..first) {
+            self.shards.hold(1 << shard);
+            for (database, table) in self.shards.get(shard).databases.iter().enumerate() {
+                let len = if volatile_only { table.deadlines().0 } else { table.len() };
+                let len = len.min(wanted / 2);
+                seen += len;
+                let sample = (len > 0).then(|| table.sample(&mut rng, volatile_only).take(len));
+                let ranked = sample.into_iter().flatten().map(|it| (self.rank(it), it));
+                if let Some((rank, entry)) = ranked.max_by_key(|it| it.0)
+                    && best.as_ref().is_none_or(|best| rank > best.rank)
+                {
+                    best = Some(Candidate { rank, shard, database, key: entry.key().into() });
+                }
+            }
+            if seen >= wanted {
+                break;
+            }
+        }
+        best
+    }
+
+    fn rank(&self, entry: &Entry) -> u64 {
+        let heat = entry.heat();
+        match self.options.policy {
+            _ if entry.is_expired(self.now) => u64::MAX,
+            Policy::AllKeysLru | Policy::VolatileLru => heat.idleness(self.now),
+            Policy::AllKeysLfu | Policy::VolatileLfu => {
+                let rarity = u8::MAX - heat.frequency(self.now, self.options.frequency);
+                u64::from(rarity) << 32 | u64::from(heat.usage(self.now).idle_seconds)
+            }
+            Policy::VolatileTtl => u64::MAX - entry.deadline().unwrap_or(u64::MAX),
+            _ => rand::random::<u32>().into(),
+        }
+    }
+}
