@@ -5,6 +5,7 @@
 //! taken back. It checks all that can go wrong before it changes anything.
 
 mod arguments;
+mod deadline;
 mod outcome;
 mod record;
 mod replies;
@@ -12,6 +13,7 @@ mod replies;
 mod strings;
 
 pub use arguments::{Argument, Keyword, Words, index_range};
+pub use deadline::Expiry;
 pub use outcome::{Outcome, Stop, Wait};
 pub(crate) use record::commands;
 pub use record::{Command, Flags, Group, Keys, Positions};

@@ -178,6 +178,14 @@ impl<'a> Db<'a> {
         self.take(key, Event::DEL).map(|entry| self.dispose(entry)).is_some()
     }
 
+    /// Removes a key that has been given a deadline in the past, as if it had lived to see it.
+    pub fn expire_now(&mut self, key: &[u8]) {
+        if let Some(entry) = self.take(key, Event::EXPIRED) {
+            self.totals.expired += 1;
+            self.dispose(entry);
+        }
+    }
+
     /// Removes a key whose entry is going elsewhere.
     pub fn take(&mut self, key: &[u8], event: Event) -> Option<Entry> {
         let spot = self.find(key).ok()?;
