@@ -13,7 +13,8 @@
 //! - [`command`]: Redis's commands on data, a file for each type.
 //! - [`resp`]: the Redis protocol; pure.
 //! - [`engine`]: the key-value store, for rows and for Redis's databases; no I/O, no tasks.
-//! - [`number`], [`telemetry`], [`pace`] and [`clock`]: Redis's numbers, metrics, rate limits, time.
+//! - [`number`] and [`glob`]: Redis's numbers and patterns; pure.
+//! - [`telemetry`], [`pace`] and [`clock`]: metrics, rate limits, time.
 
 pub mod access;
 pub mod app;
@@ -24,6 +25,7 @@ pub mod command;
 pub mod config;
 pub mod database;
 pub mod engine;
+pub mod glob;
 pub mod http;
 pub mod number;
 pub mod pace;

@@ -7,21 +7,33 @@
 mod arguments;
 mod deadline;
 mod outcome;
+mod pop;
 mod record;
 mod replies;
+mod scan;
 
+mod databases;
+mod keys;
 mod strings;
 
 pub use arguments::{Argument, Keyword, Words, index_range};
+pub use databases::check_flush_mode;
 pub use deadline::Expiry;
 pub use outcome::{Outcome, Stop, Wait};
+pub use pop::MultiPop;
 pub(crate) use record::commands;
 pub use record::{Command, Flags, Group, Keys, Positions};
 pub use replies::{MAX_REPLY_BYTES, ReplyExt};
+pub use scan::{Page, Scan, scan_collection};
 
 use crate::engine::Db;
 use crate::resp::{Args, Reply};
 
 pub type Handler = fn(&mut Db, Args, &mut Reply) -> Outcome;
 
-pub const TABLES: &[(Group, &[Command])] = &[(Group::String, strings::COMMANDS)];
+pub const TABLES: &[(Group, &[Command])] = &[
+    (Group::String, strings::COMMANDS),
+    (Group::Generic, keys::COMMANDS),
+    (Group::Generic, databases::GENERIC),
+    (Group::Server, databases::SERVER),
+];

@@ -42,6 +42,16 @@ pub enum Kind {
     Stream,
 }
 
+impl Kind {
+    pub const ALL: [Self; 6] =
+        [Self::String, Self::List, Self::Set, Self::SortedSet, Self::Hash, Self::Stream];
+
+    /// As TYPE has it.
+    pub fn name(self) -> &'static str {
+        ["string", "list", "set", "zset", "hash", "stream"][self as usize]
+    }
+}
+
 /// A value that is more than bytes.
 pub trait Object: Any + Send + Sync {
     /// The memory that it holds beyond its own size. Asked around every change, so it is O(1).

@@ -19,6 +19,7 @@ const LAYERS: &[&str] = &[
     "resp",
     "engine",
     "number",
+    "glob",
     "telemetry",
     "pace",
     "clock",

@@ -84,19 +84,18 @@ impl<'a> Db<'a> {
 
     /// Looks a key up for a client, which counts as a use, and as a hit or a miss.
     pub fn entry(&mut self, key: &[u8]) -> Option<&Entry> {
-        let Ok(spot) = self.find(key) else {
-            self.totals.misses += 1;
-            self.announce(key, Event::MISS);
-            return None;
-        };
-        self.totals.hits += 1;
-        Some(self.touch(spot))
+        self.look_up(key).map(|spot| self.touch(spot))
     }
 
     /// As [`Db::entry`] for several keys at once.
     pub fn entries(&mut self, keys: &[&[u8]]) -> Vec<Option<&Entry>> {
         keys.iter().for_each(|key| _ = self.entry(key));
         keys.iter().map(|key| self.stored(key)).collect()
+    }
+
+    /// As [`Db::entry`], for a question about the key that is no use of its value.
+    pub fn inspect(&mut self, key: &[u8]) -> Option<&Entry> {
+        self.look_up(key).map(|spot| self.at(spot))
     }
 
     /// Looks a key up without counting anything.
@@ -293,6 +292,16 @@ impl<'a> Db<'a> {
         if !entry.is_inline() && entry.footprint() > LARGEST_FREED_IN_PLACE {
             (self.ledger.dispose)(Box::new(entry));
         }
+    }
+
+    fn look_up(&mut self, key: &[u8]) -> Option<Spot> {
+        let Ok(spot) = self.find(key) else {
+            self.totals.misses += 1;
+            self.announce(key, Event::MISS);
+            return None;
+        };
+        self.totals.hits += 1;
+        Some(spot)
     }
 
     fn put(&mut self, found: Result<Spot, u64>, key: &[u8], entry: Entry) {

@@ -1,0 +1,109 @@
+//! Commands on keys of any type: removing, finding, renaming and copying them.
+
+use super::databases::database_at;
+use super::{Argument, Command, Keys, Outcome, Stop, Words, commands};
+use crate::engine::{Class, Db, Event};
+use crate::resp::{Args, Reply};
+
+pub const COMMANDS: &[Command] = commands! {
+    "del",      -2, WRITE,         Keys::ALL,       del,      "Removes keys";
+    "unlink",   -2, WRITE | FAST,  Keys::ALL,       del,      "Removes keys, as DEL does";
+    "exists",   -2, READ | FAST,   Keys::ALL,       exists,   "Counts the keys that exist";
+    "touch",    -2, READ | FAST,   Keys::ALL,       touch,    "Marks keys as just used";
+    "type",      2, READ | FAST,   Keys::FIRST,     type_of,  "Returns the type of a key's value";
+    "rename",    3, WRITE,         Keys::FIRST_TWO, rename,   "Renames a key, replacing any other";
+    "renamenx",  3, WRITE | FAST,  Keys::FIRST_TWO, renamenx, "Renames a key if the name is free";
+    "copy",     -3, WRITE | GROWS, Keys::FIRST_TWO, copy,     "Copies a value to another key";
+    "move",      3, WRITE | FAST,  Keys::FIRST,     move_key, "Moves a key to another database";
+};
+
+const SAME_OBJECT: Stop = Stop::error("ERR source and destination objects are the same");
+
+fn del(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    reply.count(args[1..].iter().filter(|key| db.remove(key)).count());
+    Ok(())
+}
+
+fn exists(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    reply.count(args[1..].iter().filter(|key| db.inspect(key).is_some()).count());
+    Ok(())
+}
+
+fn touch(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    // Even for a client that has asked for its reads not to count.
+    let touches = std::mem::replace(&mut db.touches, true);
+    reply.count(args[1..].iter().filter(|key| db.entry(key).is_some()).count());
+    db.touches = touches;
+    Ok(())
+}
+
+fn type_of(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    reply.simple(db.inspect(args[1]).map_or("none", |entry| entry.kind().name()));
+    Ok(())
+}
+
+fn rename(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    rename_key(db, args[1], args[2], true)?;
+    reply.ok();
+    Ok(())
+}
+
+fn renamenx(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    reply.flag(rename_key(db, args[1], args[2], false)?);
+    Ok(())
+}
+
+fn rename_key(db: &mut Db, from: &[u8], to: &[u8], replaces: bool) -> Outcome<bool> {
+    db.peek_entry(from).ok_or(Stop::NO_SUCH_KEY)?;
+    if from == to || (db.peek_entry(to).is_some() && !replaces) {
+        return Ok(false);
+    }
+    let entry = db.take(from, Event(Class::GENERIC, "rename_from")).ok_or(Stop::NO_SUCH_KEY)?;
+    db.insert(to, entry.renamed(to), Event(Class::GENERIC, "rename_to"));
+    Ok(true)
+}
+
+fn copy(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    let (from, to, mut words) = (args[1], args[2], Words(&args[3..]));
+    let (mut target, mut replaces) = (db.index, false);
+    while let Some(option) = words.option() {
+        match &*option {
+            b"replace" => replaces = true,
+            b"db" => target = database_at(words.value()?.integer_in(C_INT)?)?,
+            _ => return Err(Stop::SYNTAX),
+        }
+    }
+    if from == to && target == db.index {
+        return Err(SAME_OBJECT);
+    }
+    let is_wanted = replaces || within(db, target, |db| db.peek_entry(to).is_none());
+    let copy = db.entry(from).filter(|_| is_wanted).map(|entry| entry.duplicate(to));
+    reply.flag(copy.is_some());
+    if let Some(copy) = copy {
+        within(db, target, |db| db.insert(to, copy, Event(Class::GENERIC, "copy_to")));
+    }
+    Ok(())
+}
+
+fn move_key(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    let (key, target) = (args[1], database_at(args[2].integer_in(C_INT)?)?);
+    if target == db.index {
+        return Err(SAME_OBJECT);
+    }
+    let is_free = within(db, target, |db| db.peek_entry(key).is_none());
+    let entry = is_free.then(|| db.take(key, Event(Class::GENERIC, "move_from"))).flatten();
+    reply.flag(entry.is_some());
+    if let Some(entry) = entry {
+        within(db, target, |db| db.insert(key, entry, Event(Class::GENERIC, "move_to")));
+    }
+    Ok(())
+}
+
+const C_INT: std::ops::RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
+
+fn within<T>(db: &mut Db, database: usize, work: impl FnOnce(&mut Db) -> T) -> T {
+    let selected = std::mem::replace(&mut db.index, database);
+    let outcome = work(db);
+    db.index = selected;
+    outcome
+}
