@@ -1,0 +1,132 @@
+//! What every library needs: arguments checked as Lua's own libraries check them, and short ways
+//! to build results.
+
+use super::fault::{Fault, Outcome};
+use super::lua::{Native, Stack, Table, Value};
+
+/// How deep tables may nest on their way in or out of Lua. It keeps recursion within the stack.
+pub const MAX_DEPTH: usize = 1000;
+
+/// Drops the fraction. What does not fit becomes the least integer, as in Redis on x86-64.
+pub fn truncate(number: f64) -> i64 {
+    if number.abs() < -(i64::MIN as f64) { number as i64 } else { i64::MIN }
+}
+
+/// What C takes `bytes` to be: all before the first zero.
+pub fn until_zero(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
+/// Writes a number as C's `%g` does, with 1 to 14 significant digits.
+pub fn format_number(number: f64, precision: usize, text: &mut Vec<u8>) {
+    let integer = number as i64;
+    if (integer as f64).to_bits() == number.to_bits()
+        && integer.unsigned_abs() < 10u64.pow(precision as u32)
+    {
+        return text.extend(itoa::Buffer::new().format(integer).bytes());
+    }
+    let scientific = format!("{number:.*e}", precision - 1);
+    let Some((digits, Ok(exponent))) =
+        scientific.split_once('e').map(|(digits, rest)| (digits, rest.parse::<i32>()))
+    else {
+        return text.extend(scientific.to_lowercase().bytes());
+    };
+    let mut add_trimmed = |digits: &str| match digits.contains('.') {
+        true => text.extend(digits.trim_end_matches('0').trim_end_matches('.').bytes()),
+        false => text.extend(digits.bytes()),
+    };
+    if (-4..precision as i32).contains(&exponent) {
+        add_trimmed(&format!("{number:.*}", (precision as i32 - 1 - exponent) as usize));
+    } else {
+        add_trimmed(digits);
+        text.extend(format!("e{exponent:+03}").bytes());
+    }
+}
+
+impl Stack {
+    pub fn wrong_type(&self, number: usize, expected: &str) -> Fault {
+        let is_missing = number > self.argument_count();
+        let found = if is_missing { "no value" } else { self.argument(number).type_name() };
+        Fault::argument(number, format!("{expected} expected, got {found}"))
+    }
+
+    pub fn string(&self, number: usize) -> Outcome<&[u8]> {
+        self.as_string(number).ok_or_else(|| self.wrong_type(number, "string"))
+    }
+
+    pub fn number(&self, number: usize) -> Outcome<f64> {
+        self.as_number(number).ok_or_else(|| self.wrong_type(number, "number"))
+    }
+
+    pub fn integer(&self, number: usize) -> Outcome<i64> {
+        self.number(number).map(truncate)
+    }
+
+    pub fn integer_or(&self, number: usize, default: i64) -> Outcome<i64> {
+        match self.argument(number) {
+            Value::Nil => Ok(default),
+            _ => self.integer(number),
+        }
+    }
+
+    pub fn table(&self, number: usize) -> Outcome<Table<'_>> {
+        match self.argument(number) {
+            Value::Table(table) => Ok(table),
+            _ => Err(self.wrong_type(number, "table")),
+        }
+    }
+
+    /// Pushes the arguments from this number on, and says how many they are.
+    pub fn push_arguments(&self, first: usize) -> Outcome<usize> {
+        (first..=self.argument_count()).try_for_each(|number| self.push_argument(number))?;
+        Ok((self.argument_count() + 1).saturating_sub(first))
+    }
+
+    pub fn push_string(&self, bytes: impl AsRef<[u8]>) -> Outcome {
+        self.push(Value::String(bytes.as_ref()))
+    }
+
+    pub fn push_number(&self, number: impl Into<f64>) -> Outcome {
+        self.push(Value::Number(number.into()))
+    }
+
+    pub fn push_size(&self, size: usize) -> Outcome {
+        self.push(Value::Number(size as f64))
+    }
+
+    pub fn push_native(&self, native: Native) -> Outcome {
+        self.push(Value::Nil)?;
+        self.push_closure(native)
+    }
+
+    /// Sets a field of the table on top to the value that `push` pushes.
+    pub fn set_with(&self, name: &str, push: impl FnOnce() -> Outcome) -> Outcome {
+        self.push_string(name)?;
+        push()?;
+        self.set_pair()
+    }
+
+    pub fn set(&self, name: &str, value: Value) -> Outcome {
+        self.set_with(name, || self.push(value))
+    }
+
+    pub fn set_natives(&self, natives: &[(&str, Native)]) -> Outcome {
+        natives
+            .iter()
+            .try_for_each(|&(name, native)| self.set_with(name, || self.push_native(native)))
+    }
+
+    /// Pushes a table with one field.
+    pub fn push_wrapped(&self, name: &str, push: impl FnOnce() -> Outcome) -> Outcome {
+        self.push_table(0)?;
+        self.set_with(name, push)
+    }
+
+    /// Adds to a buffer that will become a string.
+    #[inline]
+    pub fn append(&self, buffer: &mut Vec<u8>, bytes: &[u8]) -> Outcome {
+        self.afford(buffer.len() + bytes.len())?;
+        buffer.extend_from_slice(bytes);
+        Ok(())
+    }
+}
