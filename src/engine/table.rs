@@ -8,6 +8,7 @@
 use hashbrown::HashTable;
 use rand::{Rng, RngExt};
 
+use super::values::allocation_size;
 use super::{Cursor, hash_of};
 
 const BUCKET_BITS: u32 = 10;
@@ -28,6 +29,9 @@ pub trait Backing: Default {
 
     /// Takes over a slot from a segment that is being dissolved.
     fn adopt(&mut self, slot: Self::Slot, from: &mut Self) -> Self::Slot;
+
+    /// Called after slots have been changed or removed, to reclaim the room that they had.
+    fn tidy(&mut self, _slots: &mut HashTable<Self::Slot>) {}
 
     /// The memory that it holds. Asked around every change, so it is O(1).
     fn footprint(&self) -> usize;
@@ -61,7 +65,7 @@ impl<B: Backing> Segment<B> {
     }
 
     fn footprint(&self) -> usize {
-        self.slots.allocation_size() + self.backing.footprint()
+        allocation_size(self.slots.allocation_size()) + self.backing.footprint()
     }
 
     fn add(&mut self, hash: u64, slot: B::Slot) -> usize {
@@ -99,6 +103,20 @@ impl<B: Backing> Default for Table<B> {
     }
 }
 
+impl<B: Backing<Slot: Clone> + Clone> Clone for Table<B> {
+    fn clone(&self) -> Self {
+        let copy = |it: &Segment<B>| Segment {
+            slots: it.slots.clone(),
+            backing: it.backing.clone(),
+            ..*it
+        };
+        let segments: Vec<_> = self.segments.iter().map(copy).collect();
+        // A copy need not have the spare room of its original.
+        let footprint = segments.iter().map(Segment::footprint).sum();
+        Self { directory: self.directory.clone(), segments, footprint, ..*self }
+    }
+}
+
 impl<B: Backing> Table<B> {
     pub fn len(&self) -> usize {
         self.len
@@ -107,6 +125,12 @@ impl<B: Backing> Table<B> {
     /// The memory of the segments' buckets and backings.
     pub fn footprint(&self) -> usize {
         self.footprint
+    }
+
+    /// The memory that leads to the segments, some of which even an empty table has.
+    pub fn directory_footprint(&self) -> usize {
+        allocation_size(self.directory.capacity() * size_of::<u32>())
+            + allocation_size(self.segments.capacity() * size_of::<Segment<B>>())
     }
 
     pub fn find(&self, hash: u64, key: &[u8]) -> Option<Place> {
@@ -129,7 +153,10 @@ impl<B: Backing> Table<B> {
     /// Changes a slot, but not its key.
     pub fn edit<T>(&mut self, place: Place, edit: impl FnOnce(&mut B, &mut B::Slot) -> T) -> T {
         self.change(place.segment as usize, |Segment { slots, backing, .. }| {
-            edit(backing, slots.get_bucket_mut(place.bucket as usize).expect("a place is in use"))
+            let slot = slots.get_bucket_mut(place.bucket as usize).expect("a place is in use");
+            let outcome = edit(backing, slot);
+            backing.tidy(slots);
+            outcome
         })
     }
 
@@ -165,6 +192,7 @@ impl<B: Backing> Table<B> {
         let outcome = self.change(segment, |segment| {
             let outcome = edit(&mut segment.backing, &mut segment.slots);
             segment.shrink_if_sparse();
+            segment.backing.tidy(&mut segment.slots);
             outcome
         });
         self.join_if_sparse(segment);
@@ -327,13 +355,6 @@ impl<B: Backing> Table<B> {
         self.len = self.len - len + segment.slots.len();
         self.footprint = self.footprint - footprint + segment.footprint();
         outcome
-    }
-}
-
-impl Place {
-    /// The number that [`Table::thin_out`] takes.
-    pub fn segment(self) -> usize {
-        self.segment as usize
     }
 }
 

@@ -4,11 +4,13 @@
 //! collection changes from one to the other where Redis's does, so that OBJECT ENCODING and the
 //! order of its elements are the same.
 
+pub mod dict;
 pub mod packed;
 mod string;
 
 use ref_cast::RefCast;
 
+pub use dict::Dict;
 pub use packed::Item;
 pub use string::Text;
 
