@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs missing Debian packages. Sourced by scripts that must work on a fresh machine.
+# Installs missing packages, from Debian or conda-forge. Sourced by scripts that must work on a fresh machine.
 
 missing_packages=()
 
@@ -19,4 +19,17 @@ install_missing() {
     echo "Installing ${missing_packages[*]}" >&2
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing_packages[@]}"
+}
+
+# from_conda_forge PROGRAM [VERSION]: for what Debian lacks. Unless PROGRAM is on PATH, installs it
+# under target/, where it stays for the next run, and adds it to PATH. Fails if that cannot be done.
+from_conda_forge() {
+    local prefix
+    prefix=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/target/$1
+    PATH=$PATH:$prefix/bin
+    command -v "$1" >/dev/null && return
+    command -v micromamba >/dev/null || return
+    echo "Installing $1 from conda-forge in $prefix" >&2
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+        "$1${2:+=$2}" >&2
 }
