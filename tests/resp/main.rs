@@ -6,3 +6,5 @@
 #[path = "../common/mod.rs"]
 pub mod common;
 pub mod support;
+
+mod differential;

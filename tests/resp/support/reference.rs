@@ -44,8 +44,12 @@ impl Reference {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let port = address.port().to_string();
         let mut arguments = vec!["--bind", "127.0.0.1", "--port", &port, "--save", ""];
+        // A blocked client's timeout is noticed only at the next tick.
+        arguments.extend(["--hz", "500"]);
         arguments.extend(options.iter().map(String::as_str));
-        let process = Program::new(program, directory.path(), &arguments).spawn();
+        // SORT ALPHA follows the locale.
+        let process =
+            Program::new(program, directory.path(), &arguments).env("LC_ALL", "C").spawn();
         Self { process, address, directory }
     }
 
