@@ -46,6 +46,7 @@ impl Stop {
     pub const NOT_FLOAT: Self = Self::error("ERR value is not a valid float");
     pub const NOT_POSITIVE: Self = Self::error("ERR value is out of range, must be positive");
     pub const OVERFLOW: Self = Self::error("ERR increment or decrement would overflow");
+    pub const NOT_FINITE: Self = Self::error("ERR increment would produce NaN or Infinity");
     pub const NO_SUCH_KEY: Self = Self::error("ERR no such key");
     pub const REPLY_TOO_LARGE: Self =
         Self::error("ERR the reply would be larger than 1 GB; ask for less at a time");

@@ -1,6 +1,10 @@
 //! Numbers as Redis reads and writes them.
 
+mod extended;
+
 use std::io::Write;
+
+pub use extended::{Extended, ExtendedText};
 
 /// An integer in its one spelling: no plus sign, spaces, leading zeros or "-0".
 #[inline]

@@ -3,6 +3,7 @@
 use crate::command::{Argument, Outcome, Stop};
 use crate::engine::values::Text;
 use crate::engine::{Class, Db, Event};
+use crate::number::Extended;
 use crate::resp::{Args, Reply};
 
 pub fn incr(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
@@ -20,6 +21,16 @@ pub fn incrby(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 pub fn decrby(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let step = args[2].integer()?.checked_neg().ok_or(Stop::error("ERR decrement would overflow"));
     add(db, args[1], step?, reply)
+}
+
+pub fn incrbyfloat(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
+    let mut text = db.edit_or_create::<Text>(args[1])?;
+    let old = if text.is_new() { Some(Extended::ZERO) } else { Extended::parse(text.bytes()) };
+    let (old, step) = old.zip(Extended::parse(args[2])).ok_or(Stop::NOT_FLOAT)?;
+    let sum = old.sum_text(step).ok_or(Stop::NOT_FINITE)?;
+    text.change(Event(Class::STRING, "incrbyfloat"), |text| text.set(&sum));
+    reply.bulk(sum);
+    Ok(())
 }
 
 fn add(db: &mut Db, key: &[u8], step: i64, reply: &mut Reply) -> Outcome {

@@ -29,4 +29,5 @@ pub const COMMANDS: &[Command] = commands! {
     "decr",         2, WRITE | GROWS | FAST, Keys::FIRST,     counters::decr,        "Subtracts one from an integer";
     "incrby",       3, WRITE | GROWS | FAST, Keys::FIRST,     counters::incrby,      "Adds to an integer";
     "decrby",       3, WRITE | GROWS | FAST, Keys::FIRST,     counters::decrby,      "Subtracts from an integer";
+    "incrbyfloat",  3, WRITE | GROWS | FAST, Keys::FIRST,     counters::incrbyfloat, "Adds to a decimal number";
 };
