@@ -7,13 +7,16 @@
 mod arguments;
 mod deadline;
 mod outcome;
+mod pick;
 mod pop;
 mod record;
 mod replies;
 mod scan;
 
 mod databases;
+mod hashes;
 mod keys;
+mod sets;
 mod strings;
 
 pub use arguments::{Argument, Keyword, Words, index_range};
@@ -33,6 +36,8 @@ pub type Handler = fn(&mut Db, Args, &mut Reply) -> Outcome;
 
 pub const TABLES: &[(Group, &[Command])] = &[
     (Group::String, strings::COMMANDS),
+    (Group::Set, sets::COMMANDS),
+    (Group::Hash, hashes::COMMANDS),
     (Group::Generic, keys::COMMANDS),
     (Group::Generic, databases::GENERIC),
     (Group::Server, databases::SERVER),

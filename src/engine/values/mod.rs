@@ -5,13 +5,17 @@
 //! order of its elements are the same.
 
 pub mod dict;
+mod hash;
 pub mod packed;
+mod set;
 mod string;
 
 use ref_cast::RefCast;
 
 pub use dict::Dict;
+pub use hash::Hash;
 pub use packed::Item;
+pub use set::Set;
 pub use string::Text;
 
 use super::{Entry, Kind};
@@ -42,6 +46,17 @@ pub trait Value: RefCast<From = Entry> + Sized {
 pub struct Packing {
     pub max_entries: usize,
     pub max_value_bytes: usize,
+}
+
+impl Packing {
+    /// Whether an element is short enough.
+    #[inline]
+    pub fn admits(self, item: Item) -> bool {
+        match item {
+            Item::Integer(_) if self.max_value_bytes >= "-9223372036854775808".len() => true,
+            _ => item.text(&mut itoa::Buffer::new()).len() <= self.max_value_bytes,
+        }
+    }
 }
 
 /// Redis's settings for the sizes of values.

@@ -17,13 +17,13 @@ use crate::number::parse_integer;
 const SMALL_INTEGER: u8 = 0x80;
 const INTEGER: u8 = 0xf0;
 const LONG_BYTES: u8 = 0xf8;
-const COUNT_BYTES: usize = 2;
+pub const COUNT_BYTES: usize = 2;
 
 /// The most items that an entry can hold, whatever the settings allow.
 pub const MAX_ITEMS: usize = u16::MAX as usize;
 
 /// An element. Those that come from [`Item::of`] are equal just when their texts are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Item<'a> {
     Bytes(&'a [u8]),
     Integer(i64),
@@ -33,6 +33,19 @@ impl<'a> Item<'a> {
     /// Text that is the one spelling of an integer is kept as that integer.
     pub fn of(text: &'a [u8]) -> Self {
         parse_integer(text).map_or(Self::Bytes(text), Self::Integer)
+    }
+
+    /// As [`Item::of`] would have it.
+    pub fn canonical(self) -> Self {
+        self.integer().map_or(self, Self::Integer)
+    }
+
+    /// The integer that it is, or spells.
+    pub fn integer(self) -> Option<i64> {
+        match self {
+            Self::Bytes(bytes) => parse_integer(bytes),
+            Self::Integer(integer) => Some(integer),
+        }
     }
 
     pub fn text<'b>(self, digits: &'b mut itoa::Buffer) -> &'b [u8]
@@ -54,10 +67,7 @@ impl<'a> Item<'a> {
             Self::Bytes(bytes) if bytes.len() < SMALL_INTEGER.into() => 1 + bytes.len(),
             Self::Bytes(bytes) => 5 + bytes.len(),
             Self::Integer(0..112) => 1,
-            Self::Integer(integer) => {
-                let bits = 65 - (integer ^ (integer >> 63)).leading_zeros() as usize;
-                1 + bits.div_ceil(8)
-            }
+            Self::Integer(integer) => 1 + integer_width(integer),
         }
     }
 
@@ -78,7 +88,7 @@ impl<'a> Item<'a> {
             Self::Integer(integer) if body.is_empty() => *head = SMALL_INTEGER + integer as u8,
             Self::Integer(integer) => {
                 *head = INTEGER + (body.len() - 1) as u8;
-                body.iter_mut().zip(integer.to_le_bytes()).for_each(|(to, byte)| *to = byte);
+                write_integer(body, integer);
             }
         }
         rest
@@ -91,11 +101,7 @@ impl<'a> Item<'a> {
         let item = match head {
             ..SMALL_INTEGER => Self::Bytes(&packed[1..len]),
             SMALL_INTEGER..INTEGER => Self::Integer((head - SMALL_INTEGER).into()),
-            INTEGER..LONG_BYTES => {
-                let (top, lower) = packed[1..len].split_last().expect("an integer has a byte");
-                let add = |sum: i64, &byte: &u8| sum << 8 | i64::from(byte);
-                Self::Integer(lower.iter().rfold(top.cast_signed().into(), add))
-            }
+            INTEGER..LONG_BYTES => Self::Integer(read_integer(&packed[1..len])),
             LONG_BYTES.. => Self::Bytes(&packed[5..len]),
         };
         (item, len)
@@ -111,6 +117,22 @@ impl<'a> Item<'a> {
             LONG_BYTES.. => 5 + u32::from_le_bytes([1, 2, 3, 4].map(|at| packed[at])) as usize,
         }
     }
+}
+
+/// How many bytes an integer needs, with its sign.
+pub fn integer_width(integer: i64) -> usize {
+    (65 - (integer ^ (integer >> 63)).leading_zeros() as usize).div_ceil(8)
+}
+
+/// Fills `room`, which is at least as wide as the integer.
+pub fn write_integer(room: &mut [u8], integer: i64) {
+    room.iter_mut().zip(integer.to_le_bytes()).for_each(|(to, byte)| *to = byte);
+}
+
+#[inline]
+pub fn read_integer(bytes: &[u8]) -> i64 {
+    let (top, lower) = bytes.split_last().expect("an integer has a byte");
+    lower.iter().rfold(top.cast_signed().into(), |sum, &byte| sum << 8 | i64::from(byte))
 }
 
 /// Reads items from the front, and knows where it is.
@@ -165,6 +187,25 @@ pub fn count(entry: &Entry) -> usize {
 /// Their offsets are those that [`splice`] takes.
 pub fn items(entry: &Entry) -> Items<'_> {
     Items::new(entry.bytes(), COUNT_BYTES)
+}
+
+/// The bytes of `wanted`, if it is the first item of some group of `stride`.
+#[inline]
+pub fn find(entry: &Entry, wanted: Item, stride: usize) -> Option<Range<usize>> {
+    let (mut items, len) = (items(entry), wanted.packed_len());
+    // Names tend to share their start, so the last byte turns most of them down without a call.
+    let last = match wanted {
+        Item::Bytes(bytes) => bytes.last(),
+        Item::Integer(_) => None,
+    };
+    while let rest @ [_, ..] = &items.packed[items.offset..] {
+        let may_be = Item::len_at(rest) == len && last.is_none_or(|&it| rest[len - 1] == it);
+        if may_be && Item::read(rest).0 == wanted {
+            return Some(items.offset..items.offset + len);
+        }
+        items.pass(stride);
+    }
+    None
 }
 
 /// Puts `items` in the place of the `removed` items whose bytes are `range`.

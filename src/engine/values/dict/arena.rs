@@ -13,8 +13,8 @@ use crate::engine::values::{Item, allocation_size};
 type Chunk = Box<[u8]>;
 
 const CHUNK_BYTES: usize = 4096;
-/// The last chunk grows by this much at a time.
-const STEP_BYTES: usize = 512;
+/// The open chunk grows in steps that are small beside the arena, and no larger than this.
+const MAX_STEP_BYTES: usize = 512;
 /// A record shares a chunk just when it is no longer than this.
 const MAX_SHARED_BYTES: usize = 512;
 
@@ -109,14 +109,12 @@ impl<const VALUES: bool> Arena<VALUES> {
 
     #[cold]
     fn grow_open_chunk(&mut self) {
-        let len = match usize::from(self.end.offset) {
-            needed if self.chunk_bytes < STEP_BYTES => allocation_size(needed),
-            needed => needed.next_multiple_of(STEP_BYTES),
-        };
+        let step = (self.written as usize / 16).next_power_of_two().min(MAX_STEP_BYTES);
+        let len = allocation_size(usize::from(self.end.offset).next_multiple_of(step));
         let mut chunk = self.take_chunk(self.end.chunk).into_vec();
         chunk.reserve_exact(len - chunk.len());
         chunk.resize(len, 0);
-        self.chunk_bytes += allocation_size(len);
+        self.chunk_bytes += len;
         self.chunks[usize::from(self.end.chunk)] = chunk.into();
     }
 

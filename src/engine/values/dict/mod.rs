@@ -122,6 +122,16 @@ impl<const VALUES: bool> Lookup<'_, VALUES> {
     }
 }
 
+impl<'a, const VALUES: bool> FromIterator<(Item<'a>, Item<'a>)> for Dict<VALUES> {
+    fn from_iter<I: IntoIterator<Item = (Item<'a>, Item<'a>)>>(pairs: I) -> Self {
+        let mut dict = Self::default();
+        for (field, value) in pairs {
+            dict.insert(field.text(&mut itoa::Buffer::new()), value);
+        }
+        dict
+    }
+}
+
 impl<const VALUES: bool> Object for Dict<VALUES> {
     fn footprint(&self) -> usize {
         self.0.footprint() + self.0.directory_footprint()
@@ -130,6 +140,12 @@ impl<const VALUES: bool> Object for Dict<VALUES> {
     fn duplicate(&self) -> Box<dyn Object> {
         Box::new(self.clone())
     }
+}
+
+/// Whether `len` elements, which take `packed_bytes`, repay the few hundred bytes that any
+/// [`Dict`] costs. Fewer are as quickly searched and changed while they are packed.
+pub fn is_worthwhile(len: usize, packed_bytes: usize) -> bool {
+    len > 32 || packed_bytes > 8 * 1024
 }
 
 #[inline]
