@@ -17,6 +17,7 @@ mod databases;
 mod hashes;
 mod keys;
 mod sets;
+mod streams;
 mod strings;
 
 pub use arguments::{Argument, Keyword, Words, index_range};
@@ -38,6 +39,7 @@ pub const TABLES: &[(Group, &[Command])] = &[
     (Group::String, strings::COMMANDS),
     (Group::Set, sets::COMMANDS),
     (Group::Hash, hashes::COMMANDS),
+    (Group::Stream, streams::COMMANDS),
     (Group::Generic, keys::COMMANDS),
     (Group::Generic, databases::GENERIC),
     (Group::Server, databases::SERVER),

@@ -8,6 +8,7 @@ pub mod dict;
 mod hash;
 pub mod packed;
 mod set;
+pub mod stream;
 mod string;
 
 use ref_cast::RefCast;
@@ -16,6 +17,7 @@ pub use dict::Dict;
 pub use hash::Hash;
 pub use packed::Item;
 pub use set::Set;
+pub use stream::Stream;
 pub use string::Text;
 
 use super::{Entry, Kind};
