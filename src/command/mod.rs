@@ -13,8 +13,10 @@ mod record;
 mod replies;
 mod scan;
 
+mod bitmaps;
 mod databases;
 mod hashes;
+mod hyperloglog;
 mod keys;
 mod sets;
 mod streams;
@@ -37,6 +39,8 @@ pub type Handler = fn(&mut Db, Args, &mut Reply) -> Outcome;
 
 pub const TABLES: &[(Group, &[Command])] = &[
     (Group::String, strings::COMMANDS),
+    (Group::Bitmap, bitmaps::COMMANDS),
+    (Group::HyperLogLog, hyperloglog::COMMANDS),
     (Group::Set, sets::COMMANDS),
     (Group::Hash, hashes::COMMANDS),
     (Group::Stream, streams::COMMANDS),

@@ -478,7 +478,11 @@ impl Drop for Entry {
 
 /// Grows by an eighth, since doubling would leave up to half of a huge string's memory unused.
 fn resize_with_slack(bytes: &mut Vec<u8>, len: usize) {
-    if len > bytes.capacity() {
+    if len > bytes.capacity() * 2 {
+        // Fresh pages are zeros already, and take neither time nor memory until they are written.
+        let old = std::mem::replace(bytes, vec![0; len]);
+        bytes[..old.len()].copy_from_slice(&old);
+    } else if len > bytes.capacity() {
         bytes.reserve_exact(len.max(bytes.len() + bytes.len() / 8) - bytes.len());
     }
     bytes.resize(len, 0);

@@ -2,7 +2,10 @@
 
 mod counters;
 mod parts;
+mod subsequence;
 mod whole;
+
+pub(super) use parts::string_range;
 
 use super::{Command, Keys, commands};
 
@@ -30,4 +33,5 @@ pub const COMMANDS: &[Command] = commands! {
     "incrby",       3, WRITE | GROWS | FAST, Keys::FIRST,     counters::incrby,      "Adds to an integer";
     "decrby",       3, WRITE | GROWS | FAST, Keys::FIRST,     counters::decrby,      "Subtracts from an integer";
     "incrbyfloat",  3, WRITE | GROWS | FAST, Keys::FIRST,     counters::incrbyfloat, "Adds to a decimal number";
+    "lcs",         -3, READ,                 Keys::FIRST_TWO, subsequence::lcs,      "Finds the longest subsequence of two strings";
 };

@@ -6,6 +6,7 @@
 
 pub mod dict;
 mod hash;
+pub mod hyperloglog;
 pub mod packed;
 mod set;
 pub mod stream;
