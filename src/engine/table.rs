@@ -134,9 +134,15 @@ impl<B: Backing> Table<B> {
     }
 
     pub fn find(&self, hash: u64, key: &[u8]) -> Option<Place> {
+        self.find_by(hash, |backing, slot| backing.key(slot) == key)
+    }
+
+    /// For a table in which several slots may have one key.
+    #[inline]
+    pub fn find_by(&self, hash: u64, mut is_it: impl FnMut(&B, &B::Slot) -> bool) -> Option<Place> {
         let index = self.segment_of(position_of(hash));
         let Segment { slots, backing, .. } = &self.segments[index];
-        let bucket = slots.find_bucket_index(hash, |slot| backing.key(slot) == key)?;
+        let bucket = slots.find_bucket_index(hash, |slot| is_it(backing, slot))?;
         Some(Place { segment: index as u32, bucket: bucket as u32 })
     }
 

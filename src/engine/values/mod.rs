@@ -9,6 +9,7 @@ mod hash;
 pub mod hyperloglog;
 pub mod packed;
 mod set;
+pub mod sorted_set;
 pub mod stream;
 mod string;
 
@@ -18,6 +19,7 @@ pub use dict::Dict;
 pub use hash::Hash;
 pub use packed::Item;
 pub use set::Set;
+pub use sorted_set::SortedSet;
 pub use stream::Stream;
 pub use string::Text;
 

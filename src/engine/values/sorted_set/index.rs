@@ -1,0 +1,96 @@
+//! Tells which leaf holds a member, without holding the member a second time.
+//!
+//! There is a slot for each element, with its fingerprint and its leaf. Fingerprints can be equal,
+//! so only the leaf can confirm a match; and slots that are equal in both can stand for each other.
+
+use super::branches::Id;
+use crate::engine::table::{Backing, Place, Table};
+use crate::engine::{Cursor, hash_of};
+
+/// Part of a member's keyed hash.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Fingerprint([u8; 4]);
+
+impl Fingerprint {
+    pub fn of(member: &[u8]) -> Self {
+        Self((hash_of(member) as u32).to_le_bytes())
+    }
+
+    fn table_hash(self) -> u64 {
+        hash_of(&self.0)
+    }
+}
+
+struct Slot {
+    fingerprint: Fingerprint,
+    leaf: Id,
+}
+
+#[derive(Default)]
+struct Unbacked;
+
+impl Backing for Unbacked {
+    type Slot = Slot;
+
+    fn key<'a>(&'a self, slot: &'a Slot) -> &'a [u8] {
+        &slot.fingerprint.0
+    }
+
+    fn adopt(&mut self, slot: Slot, _: &mut Self) -> Slot {
+        slot
+    }
+
+    fn footprint(&self) -> usize {
+        0
+    }
+}
+
+#[derive(Default)]
+pub struct Index(Table<Unbacked>);
+
+impl Index {
+    pub fn footprint(&self) -> usize {
+        self.0.footprint() + self.0.directory_footprint()
+    }
+
+    /// Asks `look` about each leaf that has the fingerprint, until it finds what it wants.
+    #[inline]
+    pub fn find<T>(&self, fingerprint: Fingerprint, look: impl Fn(Id) -> Option<T>) -> Option<T> {
+        let mut found = None;
+        self.0.find_by(fingerprint.table_hash(), |_, slot| {
+            found = (slot.fingerprint == fingerprint).then_some(slot.leaf).and_then(&look);
+            found.is_some()
+        });
+        found
+    }
+
+    pub fn insert(&mut self, fingerprint: Fingerprint, leaf: Id) {
+        self.0.insert(fingerprint.table_hash(), |_| Slot { fingerprint, leaf });
+    }
+
+    pub fn remove(&mut self, fingerprint: Fingerprint, leaf: Id) {
+        self.0.remove(self.place(fingerprint, leaf), |_, _| ());
+    }
+
+    /// Notes that elements have gone from one leaf to another.
+    pub fn redirect(&mut self, moved: impl Iterator<Item = Fingerprint>, from: Id, to: Id) {
+        for fingerprint in moved {
+            self.0.edit(self.place(fingerprint, from), |_, slot| slot.leaf = to);
+        }
+    }
+
+    /// As [`Table::scan`]. A fingerprint never changes, so neither does its place in a scan.
+    pub fn scan(
+        &self,
+        from: Cursor,
+        count: usize,
+        mut look: impl FnMut(Fingerprint, Id),
+    ) -> Cursor {
+        self.0.scan(from, count, |_, slot| look(slot.fingerprint, slot.leaf))
+    }
+
+    fn place(&self, fingerprint: Fingerprint, leaf: Id) -> Place {
+        let is_it = |_: &_, slot: &Slot| slot.fingerprint == fingerprint && slot.leaf == leaf;
+        self.0.find_by(fingerprint.table_hash(), is_it).expect("every element has a slot")
+    }
+}
