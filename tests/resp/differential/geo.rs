@@ -9,7 +9,7 @@ pub const GEO: Family = Family {
         // Never a key of another family: a score that is no geohash has no defined position.
         ("key", "30: geo:{1..3} | other:geo | no:geo"),
         ("target", "4: found:{1..2} | other:target"),
-        ("place", "10: p{1..25} | {word} | {odd_string}"),
+        ("place", "30: p{1..20} | {word} | {odd_string}"),
         // Random to many digits, since the order of places at the same distance is not defined.
         (
             "point",
@@ -20,23 +20,22 @@ pub const GEO: Family = Family {
         ),
         ("bad_point", "180.0001 0 | 0 85.06 | -181 -90 | inf 0 | {bad_float} 0 | 0 {bad_float}"),
         ("centre", "30: {point} | 0 0 | 180 85.05112878 | -180 -85.05112878 | 2: {bad_point}"),
-        ("unit", "3: M | 10: KM | 3: MI | 2: FT | YD"),
+        ("unit", "8: M | 30: KM | 10: MI | 6: FT | YD"),
         (
             "length",
-            "10: {1..200} | 6: {200..25000} | 3: {0..9}.{0..99} | 0 | -1 | 1e9 | {bad_float}",
+            "30: {1..200} | 15: {200..25000} | 6: {0..9}.{0..99} | 0 | -1 | 1e9 | {bad_float}",
         ),
         ("from", "FROMMEMBER {place} | 2: FROMLONLAT {centre}"),
         ("by", "BYRADIUS {length} {unit} | BYBOX {length} {length} {unit}"),
-        ("area", "10: {from} {by} | 4: {by} {from} | <{from} | {from} | {by} | {by}>"),
-        ("order", "<(ASC | DESC) | COUNT {count} [ANY]>"),
+        ("area", "20: {from} {by} | 8: {by} {from} | <{from} | {from} | {by} | {by}>"),
+        ("order", "<(ASC | DESC) | COUNT (3: {1..8} | {count}) [ANY]>"),
         ("details", "<WITHCOORD | WITHDIST | WITHHASH>"),
-        ("options", "8: {order} {details} | 4: {details} {order} | ANY"),
+        ("options", "20: {order} {details} | 10: {details} {order} | ANY"),
         ("store", "(STORE | STOREDIST) {target}"),
     ],
     templates: &[
-        "DEL {key}",
-        "MSET other:geo text other:target text",
-        "16: GEOADD {key} (30: {point} {place} | {bad_point} {place})...",
+        "(DEL {key} | MSET other:geo text other:target text)",
+        "16: GEOADD {key} (80: {point} {place} | {bad_point} {place})*1..8",
         "5: GEOADD {key} <NX | XX | CH> ({point} {place})...",
         "GEOADD {key} (180 85.05112878 north-east | -180 -85.05112878 south-west | 0 0 origin);
             GEOPOS {key} north-east south-west origin; GEOHASH {key} north-east south-west origin",

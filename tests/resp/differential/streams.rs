@@ -16,7 +16,7 @@ pub const STREAMS: Family = Family {
         ("end", "8: + | 4: {id} | 2: '('{id} | {last_id}"),
         ("threshold", "MAXLEN [= | 2: ~] (4: {5..150} | {count}) | MINID [= | 2: ~] {id}"),
         ("trim", "6: {threshold} | (MAXLEN ~ {count} | MINID ~ {id}) LIMIT {count} | {threshold} LIMIT {count}"),
-        ("group", "16: g{1..2} | absent"),
+        ("group", "24: g1 | 8: g2 | absent"),
         ("consumer", "12: c{1..3} | ''"),
         ("position", "3: 0 | 2: $ | 3: {id}"),
         ("entries_read", "ENTRIESREAD (4: {0..40} | {integer})"),

@@ -69,10 +69,8 @@ fn pop(pair: &mut Pair, command: &Command) {
 fn scan(pair: &mut Pair, command: &Command) {
     let name = command.name();
     let cursor_at = if name == "SCAN" { 1 } else { 2 };
-    let is_packed = name != "SCAN" && {
-        let encoding = pair.clients()[1].run(command.on_key("OBJECT ENCODING", ""));
-        !["hashtable", "skiplist"].map(Value::bulk).contains(&encoding)
-    };
+    let is_packed = name != "SCAN"
+        && unspecified::are_packed(&pair.run(&command.on_key("OBJECT ENCODING", "")));
     let mut replies = pair.run(command);
     if !is_packed && replies.iter().all(|reply| matches!(reply, Value::Array(_))) {
         // Any other cursor means something only to the server that gave it out.

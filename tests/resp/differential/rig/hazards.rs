@@ -1,5 +1,6 @@
 //! Commands that are never sent, since they would hang a server, make it allocate without bound,
-//! or race with its clock. They are judged as they will be sent, after any garbling.
+//! race with its clock, or get an answer that Levee should not copy. They are judged as they will
+//! be sent, after any garbling.
 
 use super::words::integer;
 use crate::support::Command;
@@ -18,7 +19,9 @@ pub fn are_absent(step: &[Command]) -> bool {
     {
         return false;
     }
-    !step.iter().any(|command| is_huge(command) || races_with_the_clock(command))
+    !step
+        .iter()
+        .any(|command| is_huge(command) || races_with_the_clock(command) || is_no_guide(command))
 }
 
 /// The words that say how long a command may block.
@@ -52,6 +55,21 @@ fn is_huge(command: &Command) -> bool {
         "SRANDMEMBER" | "HRANDFIELD" | "ZRANDMEMBER" => {
             command.integer(2).is_some_and(|count| (i64::MIN + 1..-1000).contains(&count))
         }
+        _ => false,
+    }
+}
+
+fn is_no_guide(command: &Command) -> bool {
+    match command.name().as_str() {
+        // Valkey 9.1 cuts the index to 32 bits, and may then overwrite an element.
+        "LSET" => command.integer(2).is_some_and(|index| i32::try_from(index).is_err()),
+        // After a negative offset it finds nothing in a packed set, and something in a large one.
+        name if name.starts_with('Z') && name.contains("RANGE") => {
+            command.positions(&["LIMIT"]).any(|at| command.integer(at + 1).is_some_and(|it| it < 0))
+        }
+        // These forms are newer than 7.2.
+        "BITCOUNT" => command.0.len() == 3,
+        "XREAD" | "XREADGROUP" => command.has(&["+"]),
         _ => false,
     }
 }

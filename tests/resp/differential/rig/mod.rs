@@ -28,7 +28,7 @@ use crate::support::{Levee, Protocol, Reference};
 
 const DEFAULT_SEED: u64 = 1;
 /// In each of a test's four rounds.
-const DEFAULT_STEPS: u64 = 1500;
+const DEFAULT_STEPS: u64 = 3000;
 const STEPS_BETWEEN_DATA_CHECKS: u64 = 100;
 
 /// The commands of one type, or of one topic.
@@ -58,23 +58,14 @@ pub fn compare(families: &[&Family]) {
             let mut pair = Pair::new(clients, round, is_older);
             pair.submit("FLUSHALL".into());
             for (name, value) in settings {
-                pair.submit(["CONFIG", "SET", name, value].into());
+                pair.take_step(vec![["CONFIG", "SET", name, value].into()]);
             }
-            run_round(&mut pair, &mut generator, steps);
-        }
-    }
-}
-
-fn run_round(pair: &mut Pair, generator: &mut Generator, steps: u64) {
-    for step in 1..=steps {
-        for command in generator.step() {
-            match dialogues::for_command(&command) {
-                Some(dialogue) => pair.hold(dialogue, &command),
-                None => pair.submit(command),
+            for step in 1..=steps {
+                pair.take_step(generator.step());
+                if step % STEPS_BETWEEN_DATA_CHECKS == 0 || step == steps {
+                    data_set::compare(&mut pair);
+                }
             }
-        }
-        if step % STEPS_BETWEEN_DATA_CHECKS == 0 || step == steps {
-            data_set::compare(pair);
         }
     }
 }

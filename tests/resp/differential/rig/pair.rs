@@ -4,7 +4,7 @@
 
 use std::fmt::Write;
 
-use super::dialogues::Dialogue;
+use super::dialogues::{self, Dialogue};
 use super::words::is_key;
 use super::{hazards, older, unspecified};
 use crate::support::{Client, Command, Value};
@@ -16,27 +16,33 @@ pub struct Pair {
     clients: [Client; 2],
     /// What it takes to repeat this round.
     round: String,
-    pub is_older: bool,
+    is_older: bool,
     batch: Vec<Command>,
     /// Every command answered so far.
     history: Vec<Command>,
     /// What EXEC will answer for, while a transaction is open.
     queued: Option<Vec<Command>>,
-    /// The reference's last answer to OBJECT ENCODING.
-    encoding: Value,
+    /// Whether the last answers to OBJECT ENCODING promise an order.
+    is_packed: bool,
 }
 
 impl Pair {
     pub fn new(clients: [Client; 2], round: String, is_older: bool) -> Self {
         let (batch, history) = (Vec::new(), Vec::new());
-        Self { clients, round, is_older, batch, history, queued: None, encoding: Value::Null }
+        Self { clients, round, is_older, batch, history, queued: None, is_packed: false }
+    }
+
+    pub fn take_step(&mut self, step: Vec<Command>) {
+        for command in if self.is_older { older::adapt(step) } else { step } {
+            match dialogues::for_command(&command) {
+                Some(dialogue) => self.hold(dialogue, &command),
+                None => self.submit(command),
+            }
+        }
     }
 
     /// Has a command sent, and its replies compared, sooner or later.
     pub fn submit(&mut self, command: Command) {
-        if self.is_older && older::leaves_out(&command) {
-            return;
-        }
         // Valkey 9.1 can stall on a long pipeline behind a command that blocks.
         let ends_batch = hazards::timeouts(&command).next().is_some();
         self.batch.extend(unspecified::with_companions(command));
@@ -46,9 +52,9 @@ impl Pair {
     }
 
     /// A dialogue needs its answers at once, so none is held inside a transaction.
-    pub fn hold(&mut self, dialogue: Dialogue, command: &Command) {
+    fn hold(&mut self, dialogue: Dialogue, command: &Command) {
         self.flush();
-        if self.queued.is_none() && !(self.is_older && older::leaves_out(command)) {
+        if self.queued.is_none() {
             dialogue(self, command);
         }
     }
@@ -127,15 +133,15 @@ impl Pair {
 
     pub fn compare(&mut self, command: &Command, mut replies: [Value; 2]) {
         if command.name() == "OBJECT" {
-            self.encoding = replies[1].clone();
+            self.is_packed = unspecified::are_packed(&replies);
         }
         if replies[0] == replies[1] {
             return;
         }
-        unspecified::reconcile(command, &self.encoding, &mut replies);
         if self.is_older {
             older::reconcile(command, &mut replies);
         }
+        unspecified::reconcile(command, self.is_packed, &mut replies);
         if replies[0] != replies[1] {
             self.fail("the replies differ", command, &replies);
         }

@@ -37,14 +37,18 @@ pub fn forget_order(command: &Command) -> Vec<Command> {
     vec![command.on_key("SADD", &member), command.on_key("SREM", &member)]
 }
 
+/// Whether both servers name the same encoding, and one that has no hash table.
+pub fn are_packed([ours, theirs]: &[Value; 2]) -> bool {
+    ours == theirs && !["hashtable", "skiplist"].map(Value::bulk).contains(ours)
+}
+
 /// Removes from both replies the differences that mean nothing.
-pub fn reconcile(command: &Command, encoding: &Value, replies: &mut [Value; 2]) {
-    let is_hash_table = *encoding == Value::bulk("hashtable");
+pub fn reconcile(command: &Command, is_packed: bool, replies: &mut [Value; 2]) {
     match command.name().as_str() {
         // The order of a hash table, and of whatever is drawn from several.
         "KEYS" | "SINTER" | "SUNION" | "SDIFF" => sort(replies, 1),
-        "SMEMBERS" | "HKEYS" | "HVALS" if is_hash_table => sort(replies, 1),
-        "HGETALL" if is_hash_table => sort(replies, 2),
+        "SMEMBERS" | "HKEYS" | "HVALS" if !is_packed => sort(replies, 1),
+        "HGETALL" if !is_packed => sort(replies, 2),
         // The servers read their clocks at different moments.
         "TTL" => align_clocks(replies, 1, |reply| vec![reply]),
         "PTTL" => align_clocks(replies, 1000, |reply| vec![reply]),
@@ -56,13 +60,14 @@ pub fn reconcile(command: &Command, encoding: &Value, replies: &mut [Value; 2]) 
         }
         "XINFO" => {
             align_clocks(replies, 1000, stream_clocks);
-            // The shape of Redis's index is its own affair.
+            replies.iter_mut().for_each(blank_index_size);
+        }
+        // Valkey's text lists a shape that is newer than 7.2.
+        "GEOSEARCH" | "GEOSEARCHSTORE" => {
             for reply in replies {
-                visit_fields(reply, &mut |name, value| {
-                    if name == b"radix-tree-nodes" {
-                        *value = Value::Integer(0);
-                    }
-                });
+                if let Value::Error(text) = reply {
+                    *text = text.replace(", BYBOX and BYPOLYGON", " and BYBOX");
+                }
             }
         }
         // How a string is laid out has changed from one version of Valkey to the next.
@@ -76,7 +81,7 @@ fn is_string_encoding(reply: &Value) -> bool {
 }
 
 /// Sorts the elements, in groups of `width` if they come in a flat array.
-pub fn sort(replies: &mut [Value; 2], width: usize) {
+fn sort(replies: &mut [Value; 2], width: usize) {
     for reply in replies {
         *reply = match reply {
             Value::Array(items) => {
@@ -136,16 +141,17 @@ fn column(table: &mut Value, index: usize) -> Vec<&mut Value> {
     rows.filter_map(|(_, row)| Some(children(row).into_iter().nth(index)?.1)).collect()
 }
 
-/// Calls `visit` with every value at any depth, and the name that it goes by.
-pub fn visit_fields(reply: &mut Value, visit: &mut impl FnMut(&[u8], &mut Value)) {
+/// The shape of a stream's index is each server's own affair.
+fn blank_index_size(reply: &mut Value) {
     for (name, value) in children(reply) {
-        visit(&name, value);
-        visit_fields(value, visit);
+        if name == b"radix-tree-nodes" {
+            *value = Value::Integer(0);
+        }
     }
 }
 
 /// The values in a reply, each with its key in a map, or with the string before it in an array.
-fn children(reply: &mut Value) -> Vec<(Vec<u8>, &mut Value)> {
+pub fn children(reply: &mut Value) -> Vec<(Vec<u8>, &mut Value)> {
     let name = |value: &Value| match value {
         Value::Bulk(name) => name.clone(),
         _ => Vec::new(),
