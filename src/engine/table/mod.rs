@@ -5,6 +5,9 @@
 //! change moves more than one segment's slots. Each segment covers one range of hashes, and the
 //! ranges never change their order, which is what makes a scan's cursor stable.
 
+#[cfg(test)]
+mod tests;
+
 use hashbrown::HashTable;
 use rand::{Rng, RngExt};
 
@@ -329,6 +332,8 @@ impl<B: Backing> Table<B> {
             self.enter_in_directory(dropped);
         } else if self.segments.len() == 1 {
             (self.directory, self.depth) = (vec![0], 0);
+        }
+        if self.segments.len() * 4 <= self.segments.capacity() {
             self.segments.shrink_to_fit();
         }
         halves.into_iter().for_each(|half| self.dissolve(half));
