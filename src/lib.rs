@@ -6,6 +6,7 @@
 //! - [`app`]: a running node: threads, the listener, and the order of shutdown.
 //! - [`config`]: the file and the environment, into each module's options.
 //! - [`http`]: the REST interface; the only user of axum and hyper.
+//! - [`server`]: the Redis interface: connections, sessions, transactions and subscriptions.
 //! - [`access`]: which requests are served, and at what rate.
 //! - [`cache`]: the read path, its defences, and invalidation. Start reading here.
 //! - [`database`]: both databases, the change log and the budget; the only user of sqlx.
@@ -33,4 +34,5 @@ pub mod pace;
 pub mod resp;
 pub mod schema;
 pub mod script;
+pub mod server;
 pub mod telemetry;

@@ -12,8 +12,12 @@ use super::Error;
 const BACKLOG: u32 = 4096;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
-/// Returns the address too, since the one asked for may have port 0.
-pub fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
+/// Returns the address too, since the one asked for may have port 0. An error names the
+/// configuration's `section`.
+pub fn bind(
+    address: SocketAddr,
+    section: &'static str,
+) -> Result<(TcpListener, SocketAddr), Error> {
     let listen = || {
         let socket = match address {
             SocketAddr::V4(_) => TcpSocket::new_v4(),
@@ -25,8 +29,8 @@ pub fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
         Ok((socket.listen(BACKLOG)?, bound))
     };
     listen().map_err(|error: io::Error| match error.kind() {
-        io::ErrorKind::AddrInUse => Error::AddressInUse(address),
-        _ => Error::Listen(address, error),
+        io::ErrorKind::AddrInUse => Error::AddressInUse(address, section),
+        _ => Error::Listen(address, section, error),
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod follow;
 mod listener;
+mod resp;
 mod workers;
 
 use std::net::SocketAddr;
@@ -22,6 +23,7 @@ use crate::http::{KeepAlive, Server, Service};
 use crate::schema::Misfit;
 use crate::telemetry;
 use follow::Following;
+use resp::Resp;
 use workers::{Thread, Workers};
 
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
@@ -31,13 +33,15 @@ const GOODBYE_LIMIT: Duration = Duration::from_millis(500);
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "{0} is already in use; stop what listens there, or choose another port with `http.listen` or LEVEE_HTTP__LISTEN"
+        "{0} is already in use; stop what listens there, or choose another port with `{1}.listen` or LEVEE_{variable}__LISTEN",
+        variable = .1.to_uppercase()
     )]
-    AddressInUse(SocketAddr),
+    AddressInUse(SocketAddr, &'static str),
     #[error(
-        "cannot listen on {0}: {1}; choose another address with `http.listen` or LEVEE_HTTP__LISTEN"
+        "cannot listen on {0}: {2}; choose another address with `{1}.listen` or LEVEE_{variable}__LISTEN",
+        variable = .1.to_uppercase()
     )]
-    Listen(SocketAddr, std::io::Error),
+    Listen(SocketAddr, &'static str, std::io::Error),
     #[error("cannot start a thread: {0}")]
     Thread(std::io::Error),
     #[error(transparent)]
@@ -55,13 +59,15 @@ pub struct Node {
     workers: Workers<Server>,
     service: Arc<Service>,
     background: Thread,
+    resp: Option<Resp>,
 }
 
 impl Node {
     /// Binds the port and holds the configuration against the database. Clients that connect from
     /// now on are answered once [`Node::run`] is called.
     pub async fn start(config: &Config) -> Result<Self, Error> {
-        let (listener, address) = listener::bind(config.http.listen)?;
+        let (listener, address) = listener::bind(config.http.listen, "http")?;
+        let resp_port = config.server.listen.map(|it| listener::bind(it, "resp")).transpose()?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let background = Thread::start("background".to_owned()).map_err(Error::Thread)?;
         let database = Database::new(config.database.clone(), &config.cache.definitions());
@@ -73,6 +79,9 @@ impl Node {
         );
         let following = Following::start(follower, Arc::clone(&cache), &config.cache).await?;
 
+        let start_resp = || Resp::start(&config.server, resp_port, cores, Arc::clone(&cache));
+        let resp =
+            config.server.listen.is_some().then(start_resp).transpose().map_err(Error::Thread)?;
         let service = Service::new(&config.http, Arc::clone(&cache), Limiter::new(&config.access));
         let (warming, to_be_ready) = (cache.start(), Arc::clone(&service));
         background.runtime.spawn(async move {
@@ -80,19 +89,44 @@ impl Node {
             _ = to_be_ready.warmed.set(());
             tracing::info!("ready");
         });
-        let workers = Workers::start(cores, || service.server()).map_err(Error::Thread)?;
+        let threads = (0..cores).map(|number| Thread::start(format!("worker-{number}")));
+        let threads = threads.collect::<Result<_, _>>().map_err(Error::Thread)?;
+        let workers = Workers::new(threads, |_| service.server());
         tracing::info!(database = %config.database.location, "listening on http://{address}");
-        Ok(Self { listener, address, database, cache, following, workers, service, background })
+        Ok(Self {
+            listener,
+            address,
+            database,
+            cache,
+            following,
+            workers,
+            service,
+            background,
+            resp,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Serves until `stop` resolves, and then drains.
+    pub fn resp_address(&self) -> Option<SocketAddr> {
+        self.resp.as_ref()?.address
+    }
+
+    /// Serves until `stop` resolves or a client says SHUTDOWN, and then drains.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { listener, database, cache, mut following, workers, service, background, .. } =
-            self;
+        let Self {
+            listener,
+            database,
+            cache,
+            mut following,
+            workers,
+            service,
+            background,
+            mut resp,
+            ..
+        } = self;
         let accept = async |until: Pin<&mut dyn Future<Output = ()>>,
                             keep_alive,
                             closing: &CancellationToken| {
@@ -115,6 +149,12 @@ impl Node {
             connections
         };
         let serve = async {
+            let stop = async {
+                match &mut resp {
+                    Some(resp) => resp.serve_until(stop).await,
+                    None => stop.await,
+                }
+            };
             let connections = accept(pin!(stop), KeepAlive::Yes, &service.draining).await;
             cache.stop();
             tracing::info!("draining");
@@ -123,6 +163,9 @@ impl Node {
                 let closing = CancellationToken::new();
                 let late = accept(pin!(connections.wait()), KeepAlive::No, &closing).await;
                 late.wait().await;
+                if let Some(resp) = &resp {
+                    resp.drained().await;
+                }
                 cache.settle().await;
             };
             if timeout(DRAIN_LIMIT - GOODBYE_LIMIT, drain).await.is_err() {

@@ -26,7 +26,18 @@ pub struct Thread {
 
 impl Thread {
     pub fn start(name: String) -> io::Result<Self> {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
+        Self::run(Builder::new_current_thread(), name)
+    }
+
+    /// One whose tasks can move to a new thread, when one of them must block for long.
+    pub fn start_replaceable(name: String) -> io::Result<Self> {
+        let mut builder = Builder::new_multi_thread();
+        builder.worker_threads(1).thread_name(&name);
+        Self::run(builder, name)
+    }
+
+    fn run(mut builder: Builder, name: String) -> io::Result<Self> {
+        let runtime = builder.enable_all().build()?;
         let (running, stopped) = oneshot::channel();
         let thread = Self { runtime: runtime.handle().clone(), _running: running };
         std::thread::Builder::new().name(name).spawn(move || _ = runtime.block_on(stopped))?;
@@ -35,14 +46,10 @@ impl Thread {
 }
 
 impl<S: Send + Sync + 'static> Workers<S> {
-    pub fn start(count: usize, state: impl Fn() -> S) -> io::Result<Self> {
-        let start = |number| {
-            Ok(Worker {
-                thread: Thread::start(format!("worker-{number}"))?,
-                state: Arc::new(state()),
-            })
-        };
-        (0..count).map(start).collect::<io::Result<_>>().map(Self)
+    /// `state` is given each thread's number.
+    pub fn new(threads: Vec<Thread>, state: impl Fn(usize) -> S) -> Self {
+        let worker = |(number, thread)| Worker { thread, state: Arc::new(state(number)) };
+        Self(threads.into_iter().enumerate().map(worker).collect())
     }
 
     /// Moves a connection to the worker that has the fewest, and serves it there.

@@ -13,6 +13,7 @@ mod filter;
 mod filter_build;
 mod flights;
 mod freshness;
+mod inspect;
 mod jobs;
 mod load;
 mod metrics;
@@ -140,6 +141,11 @@ impl Cache {
     /// Shows `look` a resource, if there is one of that name. No reference count is written.
     pub fn resource<T>(&self, name: &[u8], look: impl FnOnce(&Standing) -> T) -> Option<T> {
         Some(look(&self.slots[self.number_of(name)?].standing.load()))
+    }
+
+    /// Where work runs that must not wait for a thread that serves clients.
+    pub fn background(&self) -> &Handle {
+        &self.shared.background
     }
 
     pub fn jobs(&self) -> &Jobs {

@@ -159,6 +159,10 @@ impl Rows {
         })
     }
 
+    pub fn scan(&self, from: Cursor, count: usize, mut look: impl FnMut(StoredRow)) -> Cursor {
+        self.0.scan(from, count, now(), |entry| look(StoredRow(entry)))
+    }
+
     pub fn is_too_large(&self, row: &Row) -> bool {
         row.json.len() > self.0.memory_bytes() / MAX_ROW_SHARE
     }

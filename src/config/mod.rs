@@ -13,13 +13,14 @@ use std::path::{Path, PathBuf};
 use toml::de::{DeTable, Deserializer};
 
 use crate::database::Location;
-use crate::{access, cache, database, http};
+use crate::{access, cache, database, http, server};
 use environment::Override;
 use settings::Settings;
 
 #[derive(Clone, Debug)]
 pub struct Config {
     pub http: http::Options,
+    pub server: server::Options,
     pub access: access::Options,
     pub database: database::Options,
     pub cache: cache::Options,

@@ -11,11 +11,11 @@ use super::Config;
 use super::defences::{
     Consistency, Expiry, FalsePositives, OnChange, PerSecond, RateLimit, Rule, Schedule, Warm,
 };
-use super::values::{Connections, Fraction, Interval, Listen, Size, Span, Ttl};
+use super::values::{Address, Connections, Fraction, Interval, Listen, Password, Size, Span, Ttl};
 use crate::cache::{self, Policy};
 use crate::database::{self, Location};
 use crate::schema::Definition;
-use crate::{access, http};
+use crate::{access, http, server};
 
 const MIN_MEMORY_BYTES: usize = 64 * 1024;
 
@@ -26,6 +26,7 @@ pub struct Settings {
     database: Database,
     cache: Cache,
     engine: Engine,
+    resp: Option<Resp>,
     resources: BTreeMap<String, Resource>,
 }
 
@@ -118,7 +119,7 @@ impl Default for Cache {
 }
 
 #[derive(Deserialize)]
-#[serde(default, deny_unknown_fields, expecting = "a section, [engine]")]
+#[serde(default, expecting = "a section, [engine]")]
 struct Engine {
     dir: PathBuf,
 }
@@ -126,6 +127,28 @@ struct Engine {
 impl Default for Engine {
     fn default() -> Self {
         Self { dir: "levee-data".into() }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a section, [resp]")]
+struct Resp {
+    listen: Option<Address>,
+    password: Option<Password>,
+}
+
+impl Resp {
+    fn into_options(
+        self,
+        mut settings: server::Settings,
+    ) -> Result<server::Options, (&'static str, String)> {
+        let listen = self.listen.map_or(SocketAddr::from((Ipv4Addr::LOCALHOST, 6380)), |it| it.0);
+        settings.password = self.password.map(|it| it.0).or(settings.password);
+        if settings.password.is_none() && !listen.ip().to_canonical().is_loopback() {
+            let problem = "without `resp.password`, the address must be a loopback one, such as \"127.0.0.1:6380\"";
+            return Err(("resp.listen", problem.to_owned()));
+        }
+        Ok(server::Options { listen: Some(listen), settings })
     }
 }
 
@@ -200,7 +223,12 @@ impl Settings {
             return Err(("resources", format!("there can be at most {}", cache::MAX_RESOURCES)));
         }
         let resolve = |(name, resource): (String, Resource)| resource.resolve(name, &self.cache);
+        let settings = server::Settings::default();
         Ok(Config {
+            server: match self.resp {
+                Some(resp) => resp.into_options(settings)?,
+                None => server::Options { listen: None, settings },
+            },
             http: http::Options {
                 listen: self.http.listen.0,
                 max_body_bytes: self.http.max_body.0,

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use toml::Value;
 
+use crate::server;
+
 /// Ten years. Anything longer is a mistake, and could overflow a clock.
 const LONGEST: Duration = Duration::from_secs(10 * 366 * 24 * 60 * 60);
 
@@ -33,6 +35,11 @@ value_kind!(Span(Duration), span);
 value_kind!(Ttl(Option<Duration>), ttl);
 value_kind!(Size(usize), size);
 value_kind!(Listen(SocketAddr), listen);
+value_kind!(Address(SocketAddr), address);
+value_kind!(Password(server::Password), |it| {
+    let text = it.as_str().filter(|text| !text.is_empty());
+    text.map(|it| server::Password(it.into())).ok_or("expected a password, in quotes")
+});
 value_kind!(Fraction(f64), |it| number(it, 0.0..=1.0).ok_or("expected a number from 0 to 1"));
 value_kind!(Connections(usize), |it| {
     let count = it.as_integer().filter(|count| (2..=10_000).contains(count));
@@ -81,14 +88,17 @@ fn parse_size(text: &str) -> Option<usize> {
     Some((number.trim().parse::<f64>().ok()? * 1024_f64.powi(power)) as usize)
 }
 
-fn listen(value: &Value) -> Result<SocketAddr, &'static str> {
+fn address(value: &Value) -> Result<SocketAddr, &'static str> {
     let text = value.as_str().unwrap_or_default().trim().to_ascii_lowercase();
-    match text.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>() {
-        Ok(address) if address.ip().to_canonical().is_loopback() => Ok(address),
-        Ok(_) => Err("clients need no credentials, so the address must be a loopback one, such \
-             as \"127.0.0.1:8080\"; to serve a network, put an authenticating proxy in front"),
-        Err(_) => Err("expected an address and a port, such as \"127.0.0.1:8080\""),
-    }
+    let address = text.replacen("localhost:", "127.0.0.1:", 1).parse();
+    address.or(Err("expected an address and a port, such as \"127.0.0.1:8080\""))
+}
+
+fn listen(value: &Value) -> Result<SocketAddr, &'static str> {
+    Some(address(value)?).filter(|it| it.ip().to_canonical().is_loopback()).ok_or(
+        "clients need no credentials, so the address must be a loopback one, such as \
+         \"127.0.0.1:8080\"; to serve a network, put an authenticating proxy in front",
+    )
 }
 
 fn duration(value: &Value, shortest: Duration) -> Option<Duration> {

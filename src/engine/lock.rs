@@ -162,6 +162,10 @@ impl<T> Held<'_, T> {
         self.mask = mask;
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        bits(self.mask).map(|index| self.get(index))
+    }
+
     pub fn get(&self, index: usize) -> &T {
         // SAFETY: by the invariant; and `hold` cannot be called while this borrow lasts.
         unsafe { &*self.pointer(index) }

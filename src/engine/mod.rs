@@ -31,7 +31,7 @@ pub use store::Store;
 /// Milliseconds, on the scale of the `now` that the engine is given.
 pub type Millis = u64;
 
-const SHARDS: usize = 64;
+pub const SHARDS: usize = 64;
 
 /// A place in a scan. Zero is both the start and the end. It is below 2^53, since some clients
 /// keep it in a double.

@@ -4,7 +4,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Change, Edit, Event, Ledger, Options, Shard, Shards, Totals};
+use super::{Change, Class, Edit, Event, Ledger, Options, Shard, Shards, Totals};
 use crate::engine::entries::Entries;
 use crate::engine::lock::Held;
 use crate::engine::table::Place;
@@ -29,6 +29,8 @@ pub struct Db<'a> {
     pub(super) totals: Totals,
     /// How much memory it has taken, less what it has freed.
     pub(super) growth: i64,
+    /// It has changed an awaited key.
+    pub(super) has_readied: bool,
     thread: usize,
 }
 
@@ -58,6 +60,7 @@ impl<'a> Db<'a> {
             ledger,
             totals,
             growth: 0,
+            has_readied: false,
             thread,
         }
     }
@@ -267,22 +270,23 @@ impl<'a> Db<'a> {
         outcome
     }
 
-    /// The gateway to all who care that a key has changed.
     pub(super) fn changed(&mut self, key: &[u8], event: Event) {
         self.totals.changes += 1;
-        self.spoil_watches(key);
         self.record(key, event, true);
     }
 
     #[cold]
     pub(super) fn expired(&mut self, entry: Entry) {
         self.totals.expired += 1;
-        self.spoil_watches(entry.key());
         self.record(entry.key(), Event::EXPIRED, true);
         self.dispose(entry);
     }
 
-    pub(super) fn record(&mut self, key: &[u8], event: Event, visible: bool) {
+    /// The gateway to all who care what happens to a key.
+    fn record(&mut self, key: &[u8], event: Event, visible: bool) {
+        if event.0 != Class::MISS && self.holds_any_interest() {
+            self.alert(key, visible);
+        }
         if let Some(changes) = &mut self.changes {
             changes.push(Change::Key { database: self.index, key: key.into(), event, visible });
         }

@@ -2,31 +2,34 @@
 //!
 //! All access is through a [`Db`], which holds the shards of the keys that a command declares, or
 //! the whole keyspace. `db` has what concerns one key, `edit` changes a value in place, `whole`
-//! concerns a database, and `upkeep` expires and evicts. Every change passes `Db::changed`.
+//! concerns a database, and `upkeep` expires and evicts. Every change passes `Db::record`,
+//! which tells those who have an `interest` in the key.
 
 mod db;
 mod edit;
 mod events;
+mod interest;
 mod upkeep;
-mod watch;
 mod whole;
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
 
 pub use db::Db;
 pub use edit::{Edit, Effect};
 pub use events::{Change, Class, Event};
+pub use interest::Watch;
 pub use upkeep::Policy;
-pub use watch::Watch;
 pub use whole::Size;
 
 use super::entries::Entries;
 use super::lock::Sharded;
 use super::values::Limits;
 use super::{Frequency, Millis, hash_of, shard_of};
-use watch::Watchers;
+use interest::Interests;
 
 pub const DATABASES: usize = 16;
 
@@ -75,7 +78,7 @@ impl Shards {
 #[repr(C)]
 struct Shard {
     // In this order, what most commands read is next to the shard's mutex.
-    watchers: Watchers,
+    interests: Interests,
     databases: [Entries; DATABASES],
 }
 
@@ -105,6 +108,8 @@ struct Ledger {
     used_bytes: CachePadded<AtomicU64>,
     /// One for each thread.
     totals: Box<[CachePadded<Totals<AtomicU64>>]>,
+    /// Awaited keys that have changed.
+    ready: Mutex<VecDeque<Box<[u8]>>>,
     dispose: Box<dyn Fn(Garbage) + Send + Sync>,
 }
 
@@ -112,8 +117,12 @@ impl Keyspace {
     /// `dispose` is called under locks, and should only pass its garbage on.
     pub fn new(threads: usize, dispose: impl Fn(Garbage) + Send + Sync + 'static) -> Self {
         let totals = (0..threads).map(|_| CachePadded::default()).collect();
-        let ledger =
-            Ledger { used_bytes: CachePadded::default(), totals, dispose: Box::new(dispose) };
+        let ledger = Ledger {
+            used_bytes: CachePadded::default(),
+            totals,
+            ready: Mutex::default(),
+            dispose: Box::new(dispose),
+        };
         Self { shards: Sharded::default(), ledger }
     }
 

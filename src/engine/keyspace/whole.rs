@@ -70,7 +70,7 @@ impl Db<'_> {
 
     /// Empties a database. Another thread frees what was in it.
     pub fn flush(&mut self, database: usize) {
-        self.spoil_watches_in(&[database]);
+        self.alert_all(&[database]);
         let tables = (0..SHARDS).filter_map(|shard| {
             let table = &mut self.shards.get_mut(shard).databases[database];
             (table.used_bytes() > 0).then(|| std::mem::take(table))
@@ -85,7 +85,7 @@ impl Db<'_> {
 
     pub fn swap(&mut self, one: usize, other: usize) {
         if one != other {
-            self.spoil_watches_in(&[one, other]);
+            self.alert_all(&[one, other]);
             (0..SHARDS).for_each(|shard| self.shards.get_mut(shard).databases.swap(one, other));
         }
         self.changed_whole(Change::Swapped);

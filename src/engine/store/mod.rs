@@ -60,14 +60,26 @@ impl Store {
     /// Shows `look` the entries of one segment, and returns where to go on, or `None` at the end.
     /// A whole walk meets, just once, each key that is there throughout.
     pub fn walk(&self, from: Cursor, now: Millis, mut look: impl FnMut(&Entry)) -> Option<Cursor> {
-        let next = scan_shards(from, |index, from| {
-            self.shards[index].read().scan(from, usize::MAX, |entry| {
-                if !entry.is_expired(now) {
-                    look(entry);
-                }
-            })
-        });
-        Some(next).filter(|&it| it != 0)
+        Some(self.step(from, usize::MAX, now, &mut look).0).filter(|&it| it != 0)
+    }
+
+    /// Shows `look` about `count` entries, and returns where to go on, or zero at the end. A whole
+    /// scan meets each key that is there throughout, and may meet one twice.
+    pub fn scan(
+        &self,
+        mut cursor: Cursor,
+        mut count: usize,
+        now: Millis,
+        mut look: impl FnMut(&Entry),
+    ) -> Cursor {
+        loop {
+            let seen;
+            (cursor, seen) = self.step(cursor, count, now, &mut look);
+            count = count.saturating_sub(seen);
+            if cursor == 0 || count == 0 {
+                return cursor;
+            }
+        }
     }
 
     /// Stores an entry in place of any other with its key. This may overrun the memory budget
@@ -145,6 +157,26 @@ impl Store {
 
     pub fn evictions(&self) -> usize {
         self.totals.evictions.load(Relaxed)
+    }
+
+    /// Also tells how many entries it looked at.
+    fn step(
+        &self,
+        from: Cursor,
+        count: usize,
+        now: Millis,
+        look: &mut impl FnMut(&Entry),
+    ) -> (Cursor, usize) {
+        let mut seen = 0;
+        let next = scan_shards(from, |index, from| {
+            self.shards[index].read().scan(from, count, |entry| {
+                seen += 1;
+                if !entry.is_expired(now) {
+                    look(entry);
+                }
+            })
+        });
+        (next, seen)
     }
 
     fn evict_until(

@@ -1,0 +1,190 @@
+//! The side of a session that other threads see: who it is, and a mailbox for what they send it.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::task::Waker;
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::resp::{Protocol, Reply};
+
+pub struct Client {
+    pub id: u64,
+    pub addresses: Addresses,
+    /// By [`super::Server::nanos`].
+    pub created_at: u64,
+    pub status: Mutex<Status>,
+    mailbox: Mutex<Mailbox>,
+    has_mail: AtomicBool,
+    is_killed: AtomicBool,
+    is_draining: AtomicBool,
+    /// That of the task that runs the session.
+    waker: Waker,
+}
+
+#[derive(Clone, Copy)]
+pub struct Addresses {
+    pub peer: SocketAddr,
+    pub local: SocketAddr,
+}
+
+/// As of the session's last pause.
+#[derive(Clone, Default)]
+pub struct Status {
+    pub name: Vec<u8>,
+    pub database: usize,
+    pub last_command: Option<&'static str>,
+    pub active_at: u64,
+    pub input_bytes: usize,
+    pub output_bytes: usize,
+    /// It waits for the server, so its silence is not idleness.
+    pub is_waiting: bool,
+    pub is_subscribed: bool,
+}
+
+struct Mailbox {
+    /// Written in the session's protocol.
+    mail: Reply,
+    /// The client is dropped once it has more mail than this.
+    limit_bytes: usize,
+    /// The number of the wait that it is blocked in. Whoever takes this owes it the reply.
+    blocked: Option<u64>,
+}
+
+impl Client {
+    pub fn send(&self, write: impl FnOnce(&mut Reply)) {
+        let mut mailbox = self.mailbox.lock();
+        if mailbox.mail.len() <= mailbox.limit_bytes {
+            write(&mut mailbox.mail);
+        }
+        drop(mailbox);
+        self.ring();
+    }
+
+    #[inline]
+    pub fn has_mail(&self) -> bool {
+        self.has_mail.load(Ordering::Acquire)
+    }
+
+    /// Moves the mail to the end of `reply`.
+    pub fn collect(&self, reply: &mut Reply) {
+        let mut mailbox = self.mailbox.lock();
+        self.has_mail.store(false, Ordering::Release);
+        if mailbox.mail.len() > mailbox.limit_bytes {
+            self.is_killed.store(true, Ordering::Release);
+        }
+        reply.raw(mailbox.mail.flattened());
+        mailbox.mail.clear(super::connection::KEPT_BYTES);
+    }
+
+    /// Mail that is already there must be collected first. A limit of zero is none.
+    pub fn set_mail_format(&self, protocol: Protocol, limit_bytes: usize) {
+        let mut mailbox = self.mailbox.lock();
+        mailbox.mail.protocol = protocol;
+        mailbox.limit_bytes = if limit_bytes == 0 { usize::MAX } else { limit_bytes };
+    }
+
+    pub fn block(&self, wait: u64) {
+        self.mailbox.lock().blocked = Some(wait);
+    }
+
+    pub fn blocked_in(&self) -> Option<u64> {
+        self.mailbox.lock().blocked
+    }
+
+    /// Ends a wait, if it has not ended, and if `answer` writes its reply and says so. A timeout, a
+    /// hang-up and a push can race to do that; the lock is what keeps an element from being popped
+    /// for a client that will never see it. Tells whether the wait is over, by whatever means.
+    pub fn unblock(&self, wait: u64, answer: impl FnOnce(&mut Reply) -> bool) -> bool {
+        let mut mailbox = self.mailbox.lock();
+        if mailbox.blocked == Some(wait) && answer(&mut mailbox.mail) {
+            mailbox.blocked = None;
+            self.ring();
+        }
+        mailbox.blocked != Some(wait)
+    }
+
+    /// Closes the connection at once, whatever it has yet to send.
+    pub fn kill(&self) {
+        self.is_killed.store(true, Ordering::Release);
+        self.waker.wake_by_ref();
+    }
+
+    #[inline]
+    pub fn is_killed(&self) -> bool {
+        self.is_killed.load(Ordering::Acquire)
+    }
+
+    /// Closes the connection once the requests that it has read are answered.
+    pub fn drain(&self) {
+        self.is_draining.store(true, Ordering::Release);
+        self.waker.wake_by_ref();
+    }
+
+    #[inline]
+    pub fn is_draining(&self) -> bool {
+        self.is_draining.load(Ordering::Acquire)
+    }
+
+    /// Has the connection look at its limits again.
+    pub fn nudge(&self) {
+        self.waker.wake_by_ref();
+    }
+
+    fn ring(&self) {
+        if !self.has_mail.swap(true, Ordering::AcqRel) {
+            self.waker.wake_by_ref();
+        }
+    }
+}
+
+/// Those that are connected, by id.
+#[derive(Default)]
+pub struct Clients {
+    last_id: AtomicU64,
+    connected: RwLock<BTreeMap<u64, Arc<Client>>>,
+    is_draining: AtomicBool,
+}
+
+impl Clients {
+    /// A client that is not yet among them.
+    pub fn create(&self, addresses: Addresses, waker: Waker, now: u64) -> Arc<Client> {
+        let mail = Reply::new(Protocol::default());
+        Arc::new(Client {
+            id: self.last_id.fetch_add(1, Ordering::Relaxed) + 1,
+            addresses,
+            created_at: now,
+            status: Mutex::new(Status { active_at: now, ..Status::default() }),
+            mailbox: Mutex::new(Mailbox { mail, limit_bytes: usize::MAX, blocked: None }),
+            has_mail: AtomicBool::new(false),
+            is_killed: AtomicBool::new(false),
+            is_draining: AtomicBool::new(false),
+            waker,
+        })
+    }
+
+    /// Unless there are `most` already.
+    pub fn add(&self, client: &Arc<Client>, most: usize) -> bool {
+        let mut connected = self.connected.write();
+        if self.is_draining.load(Ordering::Acquire) {
+            client.drain();
+        }
+        connected.len() < most && connected.insert(client.id, Arc::clone(client)).is_none()
+    }
+
+    pub fn remove(&self, client: &Client) {
+        self.connected.write().remove(&client.id);
+    }
+
+    pub fn all(&self) -> Vec<Arc<Client>> {
+        self.connected.read().values().cloned().collect()
+    }
+
+    /// Drains them all, and any that come later.
+    pub fn drain(&self) {
+        self.is_draining.store(true, Ordering::Release);
+        self.all().iter().for_each(|client| client.drain());
+    }
+}

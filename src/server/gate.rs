@@ -1,0 +1,81 @@
+//! The way into the keyspace: shared, for commands that lock their own keys' shards, or alone.
+//!
+//! A thread blocks here only for as long as a command takes. A script can take for ever, so it
+//! declares a long stay, and from then on others are turned back and wait as tasks.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use crate::engine::{Db, Keyspace, Options, StripedLock};
+
+/// How often one who is blocked looks whether the stay in its way has become a long one.
+const PATIENCE: Duration = Duration::from_millis(1);
+
+pub struct Gate {
+    keyspace: StripedLock<Keyspace>,
+    /// When the long stay began, if there is one.
+    long_stay: watch::Sender<Option<Instant>>,
+}
+
+/// A long stay is in the way, and has been since then.
+pub struct Closed(pub Instant);
+
+impl Gate {
+    pub fn new(keyspace: Keyspace, threads: usize) -> Self {
+        Self { keyspace: StripedLock::new(keyspace, threads), long_stay: watch::Sender::new(None) }
+    }
+
+    /// The view's time is that of its entry.
+    #[inline]
+    pub fn visit<T>(
+        &self,
+        thread: usize,
+        alone: bool,
+        options: Options,
+        visit: impl FnOnce(&mut Db) -> T,
+    ) -> Result<T, Closed> {
+        let (mut only, shared);
+        let mut db = if alone {
+            only = self.wait(|patience| self.keyspace.try_write(patience))?;
+            only.alone(thread, options, super::unix_millis())
+        } else {
+            shared = self.wait(|patience| self.keyspace.try_read(thread, patience))?;
+            shared.share(thread, options, super::unix_millis())
+        };
+        Ok(visit(&mut db))
+    }
+
+    /// For one who is alone and may stay for long. Until the result is dropped, which must be before
+    /// it leaves, others are turned back; and the calling thread's other tasks move to a new thread.
+    pub fn stay_long(&self, since: Instant) -> impl Drop + use<'_> {
+        self.long_stay.send_replace(Some(since));
+        // tokio gives a blocked worker's tasks to a new thread, and takes them back only if that
+        // has not begun. Once this task has run, it has.
+        let (ran, has_run) = std::sync::mpsc::channel();
+        tokio::spawn(async move { ran.send(()) });
+        _ = tokio::task::block_in_place(|| has_run.recv());
+        scopeguard::guard((), |()| _ = self.long_stay.send_replace(None))
+    }
+
+    /// Resolves when the stay that was in the way has ended.
+    pub fn reopened(&self, Closed(since): Closed) -> impl Future<Output = ()> + use<> {
+        let mut stay = self.long_stay.subscribe();
+        async move { _ = stay.wait_for(|it| *it != Some(since)).await }
+    }
+
+    #[inline]
+    fn wait<G>(&self, try_enter: impl Fn(Duration) -> Option<G>) -> Result<G, Closed> {
+        let mut patience = Duration::ZERO;
+        loop {
+            if let Some(guard) = try_enter(patience) {
+                return Ok(guard);
+            }
+            if let Some(since) = *self.long_stay.borrow() {
+                return Err(Closed(since));
+            }
+            patience = PATIENCE;
+        }
+    }
+}

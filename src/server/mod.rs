@@ -1,0 +1,120 @@
+//! The Redis server: connections, their sessions, and the commands that concern more than data.
+//!
+//! A `connection` moves bytes, and its `session` runs the requests among them: `pipeline` takes them
+//! a window at a time through the `gate` to the keyspace, and `dispatch` admits and runs each. A
+//! session never waits while it holds a lock: it returns a `Pause`, and its connection waits.
+//! Other threads reach a session only through its `client`'s mailbox.
+
+mod blocking;
+mod client;
+mod connection;
+mod dispatch;
+mod gate;
+mod handshake;
+mod notifications;
+mod pipeline;
+mod pubsub;
+mod registry;
+mod rows;
+mod session;
+mod settings;
+mod tally;
+mod transactions;
+mod upkeep;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use arc_swap::ArcSwap;
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+pub use settings::{Password, Settings};
+
+use crate::cache::Cache;
+use crate::engine::{DATABASES, Keyspace, Millis};
+use blocking::Waiters;
+use client::Clients;
+use gate::Gate;
+use pubsub::PubSub;
+use tally::Tally;
+use upkeep::Leftovers;
+
+/// The Redis whose commands these are, for clients that choose what to send by the version.
+const REDIS_VERSION: &str = "7.2.4";
+/// The database that is the row cache.
+const ROWS: usize = DATABASES;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub listen: Option<SocketAddr>,
+    pub settings: Settings,
+}
+
+pub struct Server {
+    /// Cancelled when a client has asked the node to stop.
+    pub shutdown: CancellationToken,
+    gate: Gate,
+    settings: ArcSwap<Settings>,
+    clients: Clients,
+    pubsub: PubSub,
+    /// Used only by one who is alone in the keyspace.
+    waiters: Mutex<Waiters>,
+    leftovers: Mutex<Leftovers>,
+    cache: Arc<Cache>,
+    /// The runtime of each thread that serves sessions, and what that thread has counted.
+    threads: Vec<Handle>,
+    tallies: Box<[CachePadded<Tally>]>,
+    clock: quanta::Clock,
+    started_at: u64,
+}
+
+impl Server {
+    /// Each of `threads` must be a multi-thread runtime with one worker, so that a long script can
+    /// leave the rest of its connections to a new thread.
+    pub fn start(
+        settings: Settings,
+        cache: Arc<Cache>,
+        threads: Vec<Handle>,
+    ) -> std::io::Result<Arc<Self>> {
+        let (garbage, to_free) = std::sync::mpsc::channel();
+        std::thread::Builder::new()
+            .name("free".into())
+            .spawn(|| to_free.into_iter().for_each(drop))?;
+        let keyspace = Keyspace::new(threads.len(), move |it| _ = garbage.send(it));
+        let clock = quanta::Clock::new();
+        let server = Arc::new(Self {
+            shutdown: CancellationToken::new(),
+            gate: Gate::new(keyspace, threads.len()),
+            settings: ArcSwap::from_pointee(settings),
+            clients: Clients::default(),
+            pubsub: PubSub::default(),
+            waiters: Mutex::default(),
+            leftovers: Mutex::default(),
+            cache,
+            tallies: threads.iter().map(|_| Tally::new().into()).collect(),
+            threads,
+            started_at: clock.raw(),
+            clock,
+        });
+        server.threads[0].spawn(Arc::clone(&server).keep_up());
+        Ok(server)
+    }
+
+    /// Closes each connection once it has answered what it has read.
+    pub fn drain(&self) {
+        self.clients.drain();
+    }
+
+    /// Since the start, by the processor's counter: it is read once for each command.
+    fn nanos(&self) -> u64 {
+        self.clock.delta_as_nanos(self.started_at, self.clock.raw())
+    }
+}
+
+fn unix_millis() -> Millis {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |it| it.as_millis() as Millis)
+}

@@ -1,0 +1,193 @@
+//! Every command's record, by name.
+
+use std::sync::LazyLock;
+
+use hashbrown::HashTable;
+
+use super::session::Session;
+use super::{handshake, pubsub, transactions};
+use crate::command::{self, Argument, Command, Flags, Group, Handler, Keys, Outcome, Stop};
+use crate::engine::Db;
+use crate::resp::Args;
+
+const TABLES: &[(Group, &[Command<Run>])] = &[
+    (Group::Connection, handshake::COMMANDS),
+    (Group::Transactions, transactions::COMMANDS),
+    (Group::PubSub, pubsub::COMMANDS),
+];
+
+/// How much of a client's words an error quotes.
+const QUOTED_BYTES: usize = 128;
+
+pub static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::new);
+
+/// What a command's handler needs.
+#[derive(Clone, Copy)]
+pub enum Run {
+    Data(Handler),
+    Session(fn(&mut Session, Args) -> Outcome),
+    Both(fn(&mut Session, &mut Db, Args) -> Outcome),
+}
+
+pub struct Known {
+    /// Its place in [`Registry::all`].
+    pub id: usize,
+    pub group: Group,
+    pub record: Command<Run>,
+    subcommands: Vec<usize>,
+}
+
+impl std::ops::Deref for Known {
+    type Target = Command<Run>;
+
+    fn deref(&self) -> &Command<Run> {
+        &self.record
+    }
+}
+
+impl Known {
+    pub fn subcommands(&self) -> impl ExactSizeIterator<Item = &'static Known> {
+        self.subcommands.iter().map(|&id| &REGISTRY.all[id])
+    }
+
+    /// A subcommand's own name, without its container's.
+    pub fn last_name(&self) -> &'static str {
+        self.name.rsplit_once('|').map_or(self.name, |it| it.1)
+    }
+
+    #[inline]
+    pub fn check_arity(&self, args: Args) -> Outcome {
+        let arity = usize::from(self.arity.unsigned_abs());
+        let fits = args.len() == arity || (self.arity < 0 && args.len() > arity);
+        if fits { Ok(()) } else { Err(Stop::arity(self.name)) }
+    }
+}
+
+#[derive(Default)]
+pub struct Registry {
+    /// Commands and subcommands.
+    pub all: Vec<Known>,
+    by_name: HashTable<usize>,
+}
+
+impl Registry {
+    fn new() -> Self {
+        let mut registry = Self::default();
+        for &(group, table) in command::TABLES {
+            table.iter().for_each(|it| registry.add(group, with_run(it, Run::Data(it.run))));
+        }
+        for &(group, table) in TABLES {
+            table.iter().for_each(|it| registry.add(group, with_run(it, it.run)));
+        }
+        registry
+    }
+
+    /// A command that is not a subcommand.
+    #[inline]
+    pub fn named(&self, name: &[u8]) -> Option<&Known> {
+        let id = self.by_name.find(hash_of(name), |&id| name.is(self.all[id].name))?;
+        Some(&self.all[*id])
+    }
+
+    /// The command or subcommand that a request asks for.
+    #[inline]
+    pub fn find(&self, args: Args) -> Option<&Known> {
+        let known = self.named(args.first()?)?;
+        match args.get(1) {
+            Some(word) if !known.subcommands.is_empty() => {
+                known.subcommands().find(|it| word.is(it.last_name()))
+            }
+            _ => Some(known),
+        }
+    }
+
+    /// The error for a request that [`Registry::find`] finds nothing for.
+    pub fn unknown(&self, args: Args) -> Stop {
+        fn cut(word: &[u8], len: usize) -> &[u8] {
+            let word = &word[..word.len().min(len)];
+            word.split(|&byte| byte == 0).next().unwrap_or_default()
+        }
+        if self.named(args[0]).is_some() {
+            let (word, name) = (cut(args[1], QUOTED_BYTES), args[0].to_ascii_uppercase());
+            return Stop::joined(&[
+                b"ERR unknown subcommand '",
+                word,
+                b"'. Try ",
+                &name,
+                b" HELP.",
+            ]);
+        }
+        let mut quoted = Vec::new();
+        for word in &args[1..] {
+            let Some(room @ 1..) = QUOTED_BYTES.checked_sub(quoted.len()) else { break };
+            quoted.extend([b"'", cut(word, room), b"' "].concat());
+        }
+        let name = cut(args[0], QUOTED_BYTES);
+        Stop::joined(&[b"ERR unknown command '", name, b"', with args beginning with: ", &quoted])
+    }
+
+    /// A subcommand's first row brings its container, unless that has a row, and its HELP.
+    fn add(&mut self, group: Group, record: Command<Run>) {
+        let Some((name, _)) = record.name.split_once('|') else {
+            let hash = hash_of(record.name.as_bytes());
+            assert!(self.named(record.name.as_bytes()).is_none(), "{} has two rows", record.name);
+            self.by_name
+                .insert_unique(hash, self.all.len(), |&id| hash_of(self.all[id].name.as_bytes()));
+            return self.all.push(Known {
+                id: self.all.len(),
+                group,
+                record,
+                subcommands: Vec::new(),
+            });
+        };
+        let helper = |name, arity, summary| Command {
+            name,
+            arity,
+            flags: Flags::NONE,
+            keys: Keys::None,
+            run: Run::Session(help),
+            summary,
+        };
+        if self.named(name.as_bytes()).is_none() {
+            self.add(group, helper(name, -2, "A family of subcommands"));
+        }
+        let container = self.named(name.as_bytes()).expect("it has just been added").id;
+        let is_first = self.all[container].subcommands.is_empty();
+        let help =
+            is_first.then(|| helper(format!("{name}|help").leak(), 2, "Lists the subcommands"));
+        for record in help.into_iter().chain([record]) {
+            let id = self.all.len();
+            self.all[container].subcommands.push(id);
+            self.all.push(Known { id, group, record, subcommands: Vec::new() });
+        }
+    }
+}
+
+fn with_run<R>(record: &Command<R>, run: Run) -> Command<Run> {
+    let Command { name, arity, flags, keys, summary, .. } = *record;
+    Command { name, arity, flags, keys, run, summary }
+}
+
+/// The same in any letter case. The table is fixed, so a client gains nothing by collisions.
+#[inline]
+fn hash_of(name: &[u8]) -> u64 {
+    let folded =
+        name.iter().take(24).fold(0_u64, |hash, byte| hash.rotate_left(7) ^ u64::from(byte | 0x20));
+    let mixed = folded.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    mixed ^ mixed >> 32
+}
+
+fn help(session: &mut Session, args: Args) -> Outcome {
+    let container = REGISTRY.named(args[0]).expect("its HELP was found");
+    let reply = &mut session.reply;
+    reply.array(1 + 2 * container.subcommands().len());
+    reply.simple(format!(
+        "{} <subcommand> [<argument> ...], with one of:",
+        container.name.to_uppercase()
+    ));
+    for subcommand in container.subcommands() {
+        reply.simple(subcommand.last_name().to_uppercase());
+        reply.simple(format!("    {}.", subcommand.summary));
+    }
+    Ok(())
+}

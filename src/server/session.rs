@@ -1,0 +1,150 @@
+//! One client's state between its commands.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use tokio::time::Sleep;
+
+use super::client::Client;
+use super::pubsub::Subscriptions;
+use super::settings::OutputLimit;
+use super::tally::Tally;
+use super::transactions::Transaction;
+use super::{Server, Settings};
+use crate::engine::Watch;
+use crate::resp::{Parser, Protocol, Reply};
+
+pub struct Session<'s> {
+    pub server: &'s Server,
+    pub client: Arc<Client>,
+    pub thread: usize,
+    pub tally: &'s Tally,
+    /// As they were when the current window of requests began.
+    pub settings: Arc<Settings>,
+    pub parser: Parser,
+    pub reply: Reply,
+    pub database: usize,
+    pub is_authenticated: bool,
+    pub transaction: Option<Transaction>,
+    pub watch: Watch,
+    pub subscriptions: Subscriptions,
+    /// A transaction or a script is running its commands.
+    pub is_nested: bool,
+    /// It ends once the replies so far are sent.
+    pub is_closing: bool,
+    pub last_command: Option<&'static str>,
+    /// By [`Server::nanos`], when the last command ended, which is when the next began.
+    pub clock: u64,
+}
+
+/// Why a session has stopped running requests.
+pub enum Pause {
+    /// It has run all that are whole.
+    Input,
+    /// It is blocked in the wait of this number, until it is answered or the time is up.
+    Blocked(u64, Option<Pin<Box<Sleep>>>),
+    /// It can go on after this, which may bring the reply that it owes.
+    Until(Pin<Box<dyn Future<Output = Option<Reply>> + Send>>),
+    Close,
+}
+
+impl Pause {
+    pub fn until(over: impl Future + Send + 'static) -> Self {
+        Self::Until(Box::pin(async move {
+            over.await;
+            None
+        }))
+    }
+
+    /// Lets the thread's other connections have their turn.
+    pub fn for_others() -> Self {
+        Self::until(tokio::task::yield_now())
+    }
+}
+
+impl<'s> Session<'s> {
+    pub fn new(server: &'s Server, thread: usize, client: Arc<Client>) -> Self {
+        let settings = server.settings.load_full();
+        Self {
+            server,
+            thread,
+            tally: &server.tallies[thread],
+            is_authenticated: settings.password.is_none(),
+            settings,
+            parser: Parser::default(),
+            reply: Reply::new(Protocol::default()),
+            database: 0,
+            transaction: None,
+            watch: Watch::default(),
+            subscriptions: Subscriptions::default(),
+            is_nested: false,
+            is_closing: false,
+            last_command: None,
+            clock: client.created_at,
+            client,
+        }
+    }
+
+    #[inline]
+    pub fn refresh_settings(&mut self) {
+        let current = self.server.settings.load();
+        if !Arc::ptr_eq(&current, &self.settings) {
+            self.settings = Arc::clone(&current);
+            self.reformat_mail();
+        }
+    }
+
+    pub fn must_authenticate(&self) -> bool {
+        !self.is_authenticated && self.settings.password.is_some()
+    }
+
+    pub fn output_limit(&self) -> OutputLimit {
+        match self.subscriptions.is_empty() {
+            true => self.settings.normal_output,
+            false => self.settings.pubsub_output,
+        }
+    }
+
+    /// Puts what other threads have sent after the replies so far. Never inside another reply.
+    #[inline]
+    pub fn collect_mail(&mut self) {
+        if self.client.has_mail() && !self.is_nested {
+            self.client.collect(&mut self.reply);
+        }
+    }
+
+    /// Call it when the protocol or the output limit has changed.
+    pub fn reformat_mail(&mut self) {
+        self.client.set_mail_format(self.reply.protocol, self.output_limit().hard_bytes);
+        self.collect_mail();
+    }
+
+    /// Gives up its watch, without waiting for the keyspace.
+    pub fn abandon_watch(&mut self) {
+        if self.watch.key_count() > 0 {
+            self.server.leftovers.lock().watches.push(std::mem::take(&mut self.watch));
+        }
+    }
+
+    /// Shows other threads how it stands.
+    pub fn report(&self, pause: &Pause, input_bytes: usize) {
+        let mut status = self.client.status.lock();
+        status.database = self.database;
+        status.last_command = self.last_command;
+        status.active_at = self.clock;
+        status.input_bytes = input_bytes;
+        status.is_waiting = !matches!(pause, Pause::Input | Pause::Close);
+        status.is_subscribed = !self.subscriptions.is_empty();
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        if let Some(wait) = self.client.blocked_in() {
+            self.server.release(&self.client, wait, |_| ());
+        }
+        self.abandon_watch();
+        self.unsubscribe_from_all();
+        self.server.clients.remove(&self.client);
+    }
+}

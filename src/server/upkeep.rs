@@ -1,0 +1,113 @@
+//! Work that no command asks for: expiry, eviction, idle clients, and what closed sessions left.
+//!
+//! It is done in slices of well under a millisecond, between which the thread serves its clients.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Server, Settings};
+use crate::engine::{Db, SHARDS, Watch};
+
+const TICK: Duration = Duration::from_millis(100);
+const TICKS_PER_SECOND: u32 = 10;
+const SLICE: Duration = Duration::from_micros(250);
+/// How much of a tick expiry may take. It is worth more while many of the keys seen have expired.
+const EXPIRY_BUDGET: Duration = Duration::from_millis(3);
+const RICH_EXPIRY_BUDGET: Duration = Duration::from_millis(50);
+const RICH_SHARE: usize = 10;
+
+/// What sessions have given up without entering the keyspace, which a script might have kept them from.
+#[derive(Default)]
+pub struct Leftovers {
+    pub watches: Vec<Watch>,
+    pub waits: Vec<u64>,
+}
+
+impl Server {
+    pub(super) async fn keep_up(self: Arc<Self>) {
+        let mut next_shard = 0;
+        for tick in (0..TICKS_PER_SECOND).cycle() {
+            tokio::time::sleep(TICK).await;
+            self.expire(&mut next_shard).await;
+            self.in_slices(false, |db| db.is_over_memory() && db.evict()).await;
+            self.tidy().await;
+            if tick == 0 {
+                self.check_clients();
+            }
+        }
+    }
+
+    async fn expire(&self, next_shard: &mut usize) {
+        let (began_at, mut seen, mut expired, mut idle_shards) = (Instant::now(), 0, 0, 0);
+        let step = |db: &mut Db| {
+            *next_shard = (*next_shard + 1) % SHARDS;
+            let found = db.expire(*next_shard);
+            (seen, expired) = (seen + found.0, expired + found.1);
+            idle_shards = if found.0 == 0 { idle_shards + 1 } else { 0 };
+            let budget =
+                if expired * RICH_SHARE > seen { RICH_EXPIRY_BUDGET } else { EXPIRY_BUDGET };
+            idle_shards < SHARDS && began_at.elapsed() < budget
+        };
+        self.in_slices(false, step).await;
+    }
+
+    async fn tidy(&self) {
+        let Leftovers { mut watches, mut waits } = std::mem::take(&mut *self.leftovers.lock());
+        // Expiry and eviction make keys ready without being alone to wake their waiters.
+        let mut is_any_ready = false;
+        let unwatch = |db: &mut Db| {
+            is_any_ready = db.is_any_ready();
+            watches.pop().is_some_and(|mut watch| {
+                db.hold(watch.shards());
+                db.unwatch(&mut watch);
+                true
+            })
+        };
+        self.in_slices(false, unwatch).await;
+        if is_any_ready || !waits.is_empty() {
+            let release = |db: &mut Db| {
+                self.wake_waiters(db, &self.settings.load());
+                waits.pop().map(|wait| self.waiters.lock().remove(db, wait)).is_some()
+            };
+            self.in_slices(true, release).await;
+        }
+    }
+
+    fn check_clients(&self) {
+        let (timeout, now) = (self.settings.load().idle_timeout, self.nanos());
+        for client in self.clients.all() {
+            let status = client.status.lock();
+            let idle = Duration::from_nanos(now.saturating_sub(status.active_at));
+            if !timeout.is_zero() && idle > timeout && !status.is_waiting && !status.is_subscribed {
+                client.kill();
+            } else if status.output_bytes > 0 {
+                client.nudge();
+            }
+        }
+    }
+
+    /// Calls `step` for as long as it says that there is more to do.
+    async fn in_slices(&self, alone: bool, mut step: impl FnMut(&mut Db) -> bool) {
+        loop {
+            let settings: Arc<Settings> = self.settings.load_full();
+            let slice = |db: &mut Db| {
+                self.record_changes_if_wanted(db, &settings);
+                let ends_at = Instant::now() + SLICE;
+                loop {
+                    let has_more = step(db);
+                    self.spread_changes(db, &settings);
+                    if !has_more || Instant::now() > ends_at {
+                        return has_more;
+                    }
+                }
+            };
+            match self.gate.visit(0, alone, settings.keyspace, slice) {
+                Ok(false) => return,
+                Ok(true) => tokio::task::yield_now().await,
+                Err(closed) => self.gate.reopened(closed).await,
+            }
+        }
+    }
+}
