@@ -18,7 +18,8 @@ pub const BITMAPS: Family = Family {
         ("overflow", "OVERFLOW (6: WRAP | 8: SAT | 8: FAIL | SPILL)"),
         (
             "operation",
-            "GET {field} | [{overflow}] SET {field} {amount} | [{overflow}] INCRBY {field} {amount}",
+            "GET {field} | [{overflow}] SET {field} {amount}
+            | [{overflow}] INCRBY {field} {amount}",
         ),
     ],
     templates: &[

@@ -49,8 +49,10 @@ pub const GEO: Family = Family {
         "5: GEOSEARCHSTORE {target} {key} {area} (6: {order} | {options}) [STOREDIST]",
         "6: (2: GEORADIUS | GEORADIUS_RO) {key} {centre} {length} {unit} {options}",
         "6: (2: GEORADIUSBYMEMBER | GEORADIUSBYMEMBER_RO) {key} {place} {length} {unit} {options}",
-        "3: (8: GEORADIUS | GEORADIUS_RO) {key} {centre} {length} {unit} (6: {order} | {options}) {store}",
-        "3: (8: GEORADIUSBYMEMBER | GEORADIUSBYMEMBER_RO) {key} {place} {length} {unit} {store} {order}",
+        "3: (8: GEORADIUS | GEORADIUS_RO) {key} {centre} {length} {unit} (6: {order} | {options})
+            {store}",
+        "3: (8: GEORADIUSBYMEMBER | GEORADIUSBYMEMBER_RO) {key} {place} {length} {unit} {store}
+            {order}",
         "4: ZRANGE ({key} | {target}) 0 -1 WITHSCORES",
         "OBJECT ENCODING ({key} | {target})",
     ],

@@ -55,7 +55,8 @@ pub const KEYS: Family = Family {
         // These leave a set's members, or equal weights, in no defined order, so they meet neither.
         "3: DEL sorted:1; (RPUSH sorted:1 {sortable}*1..8 | ZADD sorted:1 ({-3..3} {sortable})...);
             {sort} sorted:1 BY nosort {sort_options} <ALPHA | STORE {key}>",
-        "DEL sorted:1; SADD sorted:1 {sortable}*1..8; SORT sorted:1 BY nosort {sort_options} STORE {key}",
+        "DEL sorted:1; SADD sorted:1 {sortable}*1..8;
+            SORT sorted:1 BY nosort {sort_options} STORE {key}",
         "DEL sorted:1; RPUSH sorted:1 a b c d; MSET name:a {word}1 name:b {word}2 name:c {word}3;
             {sort} sorted:1 ALPHA BY 'name:*' {sort_options} <STORE {key}>",
     ],

@@ -61,7 +61,8 @@ pub const SORTED_SETS: Family = Family {
         "4: ZCOUNT {key} {low_high}",
         "14: ZRANGE {range} [WITHSCORES]",
         "4: ZRANGESTORE {it} {range}; OBJECT ENCODING {it}",
-        "2: ZRANGESTORE {key} {key} ({index_range} | {low_high} BYSCORE) <REV | {limit} | WITHSCORES>",
+        "2: ZRANGESTORE {key} {key} ({index_range} | {low_high} BYSCORE)
+            <REV | {limit} | WITHSCORES>",
         "3: ZREVRANGE {key} {index_range} [WITHSCORES]",
         "4: ZRANGEBYSCORE {key} {low_high} <WITHSCORES | {limit}>",
         "4: ZREVRANGEBYSCORE {key} {high_low} <WITHSCORES | {limit}>",

@@ -8,14 +8,26 @@ pub const STREAMS: Family = Family {
     holes: &[
         ("key", "40: {family}:{1..2} | other:type | no:such"),
         ("fields", "3: a {value} b {value} | ({value} {element})..."),
-        ("new_id", "12: {serial}-0 | 4: {serial} | 4: {serial}-'*' | 2: {serial}-{1..2} | 2: {recent}-'*' | {id}"),
+        (
+            "new_id",
+            "12: {serial}-0 | 4: {serial} | 4: {serial}-'*' | 2: {serial}-{1..2}
+            | 2: {recent}-'*' | {id}",
+        ),
         ("id", "16: {recent}-0 | 6: {recent} | 2: {recent}-{1..2} | 0 | {odd_id}"),
-        ("odd_id", "0-0 | 0-1 | - | + | $ | '>' | 1- | -1 | 1-2-3 | 1-x | 18446744073709551616 | '' | ' 1'"),
+        (
+            "odd_id",
+            "0-0 | 0-1 | - | + | $ | '>' | 1- | -1 | 1-2-3 | 1-x | 18446744073709551616 | ''
+            | ' 1'",
+        ),
         ("last_id", "18446744073709551615-18446744073709551615"),
         ("start", "6: - | 6: {id} | 3: '('{id} | '('{last_id}"),
         ("end", "8: + | 4: {id} | 2: '('{id} | {last_id}"),
         ("threshold", "MAXLEN [= | 2: ~] (4: {5..150} | {count}) | MINID [= | 2: ~] {id}"),
-        ("trim", "6: {threshold} | (MAXLEN ~ {count} | MINID ~ {id}) LIMIT {count} | {threshold} LIMIT {count}"),
+        (
+            "trim",
+            "6: {threshold} | (MAXLEN ~ {count} | MINID ~ {id}) LIMIT {count}
+            | {threshold} LIMIT {count}",
+        ),
         ("group", "24: g1 | 8: g2 | absent"),
         ("consumer", "12: c{1..3} | ''"),
         ("position", "3: 0 | 2: $ | 3: {id}"),
@@ -35,18 +47,22 @@ pub const STREAMS: Family = Family {
         "(DEL {key} | SET other:type text | PEXPIREAT {key} {unix_milliseconds})",
         "30: XADD {key} {new_id} {fields}",
         "6: XADD {key} <NOMKSTREAM | {trim}> {new_id} {fields}",
-        "(3: XADD {key} {threshold} {threshold} {new_id} {fields} | (XADD {it} {serial} a 1 b 2;)*90..130)",
+        "(3: XADD {key} {threshold} {threshold} {new_id} {fields}
+            | (XADD {it} {serial} a 1 b 2;)*90..130)",
         // The clock's IDs, those that follow an ID from the future, and the end of all IDs.
         "DEL auto:1; XADD auto:1 '*' {fields}; XLEN auto:1; DEL auto:1",
-        "DEL auto:1; XADD auto:1 (5000000000000-{0..5} | 5000000000000-18446744073709551615 | {last_id}) a b;
+        "DEL auto:1;
+            XADD auto:1 (5000000000000-{0..5} | 5000000000000-18446744073709551615 | {last_id}) a b;
             (XADD auto:1 ('*' | 5000000000000-'*') {fields};)... XRANGE auto:1 - +; DEL auto:1",
         "2: XLEN {key}",
         "5: XRANGE {key} {start} {end} <COUNT {count}>",
         "5: XREVRANGE {key} {end} {start} <COUNT {count}>",
         "5: XDEL {key} {id}...",
         "4: XTRIM {key} {trim}",
-        "2: XSETID {key} (3: {serial} | {id}) <ENTRIESADDED (4: {100..900} | {count}) | MAXDELETEDID {id}>",
-        "5: XREAD <COUNT {count} | {block}> STREAMS (2: {key} {after} | {key} {key} {after} {after})",
+        "2: XSETID {key} (3: {serial} | {id})
+            <ENTRIESADDED (4: {100..900} | {count}) | MAXDELETEDID {id}>",
+        "5: XREAD <COUNT {count} | {block}> STREAMS
+            (2: {key} {after} | {key} {key} {after} {after})",
         "5: XGROUP CREATE {key} g{1..2} {position} <MKSTREAM | {entries_read}>",
         "2: XGROUP SETID {key} {group} {position} <{entries_read}>",
         "(XGROUP DESTROY {key} {group} | XGROUP RENAME {key} {group} | XINFO NOTHING {key})",

@@ -1,4 +1,4 @@
-//! Commands whose reply is up to chance or to a hash function, and takes further questions to judge.
+//! Commands whose reply is up to chance or a hash function, and takes more questions to judge.
 
 use std::collections::BTreeSet;
 

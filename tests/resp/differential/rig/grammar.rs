@@ -2,7 +2,7 @@
 //!
 //! | Written | Gives |
 //! |---|---|
-//! | `GET`, `'a b\xff'` | That word. One in capitals and without quotes is now and then in another case |
+//! | `GET`, `'a b\xff'` | That word. Unquoted capitals now and then change case |
 //! | `{score}` | What the hole of that name gives |
 //! | `{-3..12}` | An integer, both ends included |
 //! | `{60..70 x}`, `{1..8 bytes}` | That many of the letter, or of random bytes |

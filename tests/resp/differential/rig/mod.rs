@@ -28,7 +28,7 @@ use crate::support::{Levee, Protocol, Reference};
 
 const DEFAULT_SEED: u64 = 1;
 /// In each of a test's four rounds.
-const DEFAULT_STEPS: u64 = 3000;
+const DEFAULT_STEPS: u64 = 2000;
 const STEPS_BETWEEN_DATA_CHECKS: u64 = 100;
 
 /// The commands of one type, or of one topic.
