@@ -15,10 +15,12 @@ mod scan;
 
 mod bitmaps;
 mod databases;
+mod geo;
 mod hashes;
 mod hyperloglog;
 mod keys;
 mod sets;
+mod sorted_sets;
 mod streams;
 mod strings;
 
@@ -44,6 +46,8 @@ pub const TABLES: &[(Group, &[Command])] = &[
     (Group::Set, sets::COMMANDS),
     (Group::Hash, hashes::COMMANDS),
     (Group::Stream, streams::COMMANDS),
+    (Group::SortedSet, sorted_sets::COMMANDS),
+    (Group::Geo, geo::COMMANDS),
     (Group::Generic, keys::COMMANDS),
     (Group::Generic, databases::GENERIC),
     (Group::Server, databases::SERVER),

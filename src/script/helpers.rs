@@ -17,32 +17,6 @@ pub fn until_zero(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }
 
-/// Writes a number as C's `%g` does, with 1 to 14 significant digits.
-pub fn format_number(number: f64, precision: usize, text: &mut Vec<u8>) {
-    let integer = number as i64;
-    if (integer as f64).to_bits() == number.to_bits()
-        && integer.unsigned_abs() < 10u64.pow(precision as u32)
-    {
-        return text.extend(itoa::Buffer::new().format(integer).bytes());
-    }
-    let scientific = format!("{number:.*e}", precision - 1);
-    let Some((digits, Ok(exponent))) =
-        scientific.split_once('e').map(|(digits, rest)| (digits, rest.parse::<i32>()))
-    else {
-        return text.extend(scientific.to_lowercase().bytes());
-    };
-    let mut add_trimmed = |digits: &str| match digits.contains('.') {
-        true => text.extend(digits.trim_end_matches('0').trim_end_matches('.').bytes()),
-        false => text.extend(digits.bytes()),
-    };
-    if (-4..precision as i32).contains(&exponent) {
-        add_trimmed(&format!("{number:.*}", (precision as i32 - 1 - exponent) as usize));
-    } else {
-        add_trimmed(digits);
-        text.extend(format!("e{exponent:+03}").bytes());
-    }
-}
-
 impl Stack {
     pub fn wrong_type(&self, number: usize, expected: &str) -> Fault {
         let is_missing = number > self.argument_count();

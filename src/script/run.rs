@@ -3,10 +3,11 @@
 use super::cache::Script;
 use super::convert::{trim_line_ends, write_reply};
 use super::fault::{Fault, Outcome};
-use super::helpers::{format_number, until_zero};
+use super::helpers::until_zero;
 use super::lua::{Handle, Stack, Value};
 use super::sandbox::Sandbox;
 use crate::command::{self, Stop};
+use crate::number::format_significant;
 use crate::resp::{Args, Reply};
 
 /// Garbage below this is left to the collector's own pace.
@@ -133,7 +134,7 @@ fn as_text(value: Value) -> Option<Vec<u8>> {
     let mut text = Vec::new();
     match value {
         Value::String(bytes) => text.extend_from_slice(until_zero(bytes)),
-        Value::Number(number) => format_number(number, 14, &mut text),
+        Value::Number(number) => format_significant(number, 14, &mut text),
         _ => return None,
     }
     Some(text)

@@ -5,6 +5,7 @@
 //! order of its elements are the same.
 
 pub mod dict;
+pub mod geo;
 mod hash;
 pub mod hyperloglog;
 pub mod packed;

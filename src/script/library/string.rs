@@ -6,8 +6,9 @@ use memchr::memmem;
 
 use super::adopt;
 use super::pattern::{Captured, Matcher};
+use crate::number::format_significant;
 use crate::script::fault::{Fault, Outcome};
-use crate::script::helpers::{format_number, until_zero};
+use crate::script::helpers::until_zero;
 use crate::script::lua::{Stack, Table, Value};
 
 pub fn add(stack: &Stack, stock: Option<Table>) -> Outcome {
@@ -206,7 +207,7 @@ fn add_replacement(
         Value::Nil | Value::Boolean(false) => stack.append(result, whole),
         Value::String(text) => stack.append(result, text),
         Value::Number(number) => {
-            format_number(number, 14, result);
+            format_significant(number, 14, result);
             Ok(())
         }
         other => Err(Fault::new(format!("invalid replacement value (a {})", other.type_name()))),

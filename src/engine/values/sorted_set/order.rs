@@ -1,6 +1,7 @@
 //! The order of a sorted set: by score, and among equal scores by the bytes of the member.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use crate::engine::values::Item;
 
@@ -22,6 +23,16 @@ impl Element<'_> {
 pub enum Direction {
     Ascending,
     Descending,
+}
+
+impl Direction {
+    /// Turns positions that are counted this way through `len` elements into ranks, or back.
+    pub fn ranks(self, positions: Range<usize>, len: usize) -> Range<usize> {
+        match self {
+            Self::Ascending => positions,
+            Self::Descending => len - positions.end..len - positions.start,
+        }
+    }
 }
 
 /// A place between elements. One that is given by a member alone is well defined only in a set

@@ -2,8 +2,9 @@
 //! gaps; any other table, the empty one included, is an object.
 
 use super::{Options, Switch};
+use crate::number::format_significant;
 use crate::script::fault::{Fault, Outcome};
-use crate::script::helpers::{MAX_DEPTH, format_number};
+use crate::script::helpers::MAX_DEPTH;
 use crate::script::lua::{Stack, Table, Value};
 
 pub(super) fn encode(stack: &Stack, options: Options) -> Outcome {
@@ -48,7 +49,7 @@ impl Encoder<'_> {
             (false, Switch::Null) => self.add(b"null"),
             _ if number.is_nan() => self.add(b"nan"),
             _ => {
-                format_number(number, self.options.precision, &mut self.json);
+                format_significant(number, self.options.precision, &mut self.json);
                 self.stack.afford(self.json.len())
             }
         }
