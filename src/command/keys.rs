@@ -2,7 +2,7 @@
 
 use super::databases::database_at;
 use super::{Argument, Command, Keys, Outcome, Stop, Words, commands};
-use crate::engine::{Class, Db, Event};
+use crate::engine::Db;
 use crate::resp::{Args, Reply};
 
 pub const COMMANDS: &[Command] = commands! {
@@ -55,12 +55,7 @@ fn renamenx(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 
 fn rename_key(db: &mut Db, from: &[u8], to: &[u8], replaces: bool) -> Outcome<bool> {
     db.peek_entry(from).ok_or(Stop::NO_SUCH_KEY)?;
-    if from == to || (db.peek_entry(to).is_some() && !replaces) {
-        return Ok(false);
-    }
-    let entry = db.take(from, Event(Class::GENERIC, "rename_from")).ok_or(Stop::NO_SUCH_KEY)?;
-    db.insert(to, entry.renamed(to), Event(Class::GENERIC, "rename_to"));
-    Ok(true)
+    Ok(from != to && (replaces || db.peek_entry(to).is_none()) && db.rename(from, to))
 }
 
 fn copy(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
@@ -69,41 +64,32 @@ fn copy(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     while let Some(option) = words.option() {
         match &*option {
             b"replace" => replaces = true,
-            b"db" => target = database_at(words.value()?.integer_in(C_INT)?)?,
+            b"db" => target = parse_database(words.value()?)?,
             _ => return Err(Stop::SYNTAX),
         }
     }
     if from == to && target == db.index {
         return Err(SAME_OBJECT);
     }
-    let is_wanted = replaces || within(db, target, |db| db.peek_entry(to).is_none());
+    let is_wanted = replaces || is_free(db, target, to);
     let copy = db.entry(from).filter(|_| is_wanted).map(|entry| entry.duplicate(to));
-    reply.flag(copy.is_some());
-    if let Some(copy) = copy {
-        within(db, target, |db| db.insert(to, copy, Event(Class::GENERIC, "copy_to")));
-    }
+    reply.flag(copy.map(|copy| db.within(target, |db| db.insert_copy(to, copy))).is_some());
     Ok(())
 }
 
 fn move_key(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    let (key, target) = (args[1], database_at(args[2].integer_in(C_INT)?)?);
+    let (key, target) = (args[1], parse_database(args[2])?);
     if target == db.index {
         return Err(SAME_OBJECT);
     }
-    let is_free = within(db, target, |db| db.peek_entry(key).is_none());
-    let entry = is_free.then(|| db.take(key, Event(Class::GENERIC, "move_from"))).flatten();
-    reply.flag(entry.is_some());
-    if let Some(entry) = entry {
-        within(db, target, |db| db.insert(key, entry, Event(Class::GENERIC, "move_to")));
-    }
+    reply.flag(is_free(db, target, key) && db.move_to(key, target));
     Ok(())
 }
 
-const C_INT: std::ops::RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
+fn is_free(db: &mut Db, database: usize, key: &[u8]) -> bool {
+    db.within(database, |db| db.peek_entry(key).is_none())
+}
 
-fn within<T>(db: &mut Db, database: usize, work: impl FnOnce(&mut Db) -> T) -> T {
-    let selected = std::mem::replace(&mut db.index, database);
-    let outcome = work(db);
-    db.index = selected;
-    outcome
+fn parse_database(word: &[u8]) -> Outcome<usize> {
+    database_at(word.integer_in(i32::MIN.into()..=i32::MAX.into())?)
 }

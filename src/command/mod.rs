@@ -15,10 +15,12 @@ mod scan;
 
 mod bitmaps;
 mod databases;
+mod expiry;
 mod geo;
 mod hashes;
 mod hyperloglog;
 mod keys;
+mod lists;
 mod sets;
 mod sorted_sets;
 mod streams;
@@ -43,12 +45,14 @@ pub const TABLES: &[(Group, &[Command])] = &[
     (Group::String, strings::COMMANDS),
     (Group::Bitmap, bitmaps::COMMANDS),
     (Group::HyperLogLog, hyperloglog::COMMANDS),
+    (Group::List, lists::COMMANDS),
     (Group::Set, sets::COMMANDS),
     (Group::Hash, hashes::COMMANDS),
     (Group::Stream, streams::COMMANDS),
     (Group::SortedSet, sorted_sets::COMMANDS),
     (Group::Geo, geo::COMMANDS),
     (Group::Generic, keys::COMMANDS),
+    (Group::Generic, expiry::COMMANDS),
     (Group::Generic, databases::GENERIC),
     (Group::Server, databases::SERVER),
 ];

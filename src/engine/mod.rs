@@ -21,6 +21,7 @@ use std::sync::LazyLock;
 
 pub use entry::{Entry, Kind, Object, share_one_heap};
 pub use heat::{Frequency, Usage};
+use keyspace::LARGEST_FREED_IN_PLACE;
 pub use keyspace::{
     Change, Class, DATABASES, Db, Edit, Effect, Event, Garbage, Keyspace, Options, Policy, Shards,
     Size, Totals, Watch,

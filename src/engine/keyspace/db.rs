@@ -4,15 +4,14 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Change, Class, Edit, Event, Ledger, Options, Shard, Shards, Totals};
+use super::{
+    Change, Class, Edit, Event, LARGEST_FREED_IN_PLACE, Ledger, Options, Shard, Shards, Totals,
+};
 use crate::engine::entries::Entries;
 use crate::engine::lock::Held;
 use crate::engine::table::Place;
 use crate::engine::values::{Limits, Value, WrongType};
 use crate::engine::{Entry, Kind, Millis, hash_of, shard_of};
-
-/// A value that holds more than this is freed by another thread.
-const LARGEST_FREED_IN_PLACE: usize = 256 * 1024;
 
 pub struct Db<'a> {
     pub options: Options,

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::db::Spot;
-use super::{Db, Event};
+use super::{Db, Event, Garbage};
 use crate::engine::values::{Value, WrongType};
 
 /// What a change returns, from which can be told whether it changed anything.
@@ -98,6 +98,13 @@ impl<'e, 'db, V: Value> Edit<'e, 'db, V> {
     /// As [`Db::announce`].
     pub fn announce(&mut self, event: Event) {
         self.db.announce(self.key, event);
+    }
+
+    /// Has another thread free what a change has cut from the value.
+    pub fn free_later(&self, garbage: Option<Garbage>) {
+        if let Some(garbage) = garbage {
+            (self.db.ledger.dispose)(garbage);
+        }
     }
 
     fn apply<T: Effect>(&mut self, change: impl FnOnce(&mut V) -> T) -> T {

@@ -1,14 +1,15 @@
 //! Redis's sixteen databases. A key belongs to one shard, in whichever database it is.
 //!
 //! All access is through a [`Db`], which holds the shards of the keys that a command declares, or
-//! the whole keyspace. `db` has what concerns one key, `edit` changes a value in place, `whole`
-//! concerns a database, and `upkeep` expires and evicts. Every change passes `Db::record`,
-//! which tells those who have an `interest` in the key.
+//! the whole keyspace. `db` has what concerns one key, `edit` changes a value in place,
+//! `transfer` moves one, `whole` concerns a database, and `upkeep` expires and evicts. Every change
+//! passes `Db::record`, which tells those who have an `interest` in the key.
 
 mod db;
 mod edit;
 mod events;
 mod interest;
+mod transfer;
 mod upkeep;
 mod whole;
 
@@ -35,6 +36,9 @@ pub const DATABASES: usize = 16;
 
 /// Something that takes long to free, and so is freed by another thread.
 pub type Garbage = Box<dyn Send>;
+
+/// More memory than this is [`Garbage`].
+pub const LARGEST_FREED_IN_PLACE: usize = 256 * 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {

@@ -8,6 +8,7 @@ pub mod dict;
 pub mod geo;
 mod hash;
 pub mod hyperloglog;
+mod list;
 pub mod packed;
 mod set;
 pub mod sorted_set;
@@ -18,6 +19,7 @@ use ref_cast::RefCast;
 
 pub use dict::Dict;
 pub use hash::Hash;
+pub use list::{End, List};
 pub use packed::Item;
 pub use set::Set;
 pub use sorted_set::SortedSet;
