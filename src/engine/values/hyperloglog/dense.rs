@@ -18,16 +18,19 @@ pub fn raise(body: &mut [u8], index: usize, rank: u8) -> bool {
     rises
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512vbmi+avx512vl", "x86_64+avx2"))]
 pub fn merge_into(body: &[u8], registers: &mut Registers) {
-    for (ranks, &group) in registers.as_chunks_mut::<4>().0.iter_mut().zip(body.as_chunks().0) {
-        for (rank, other) in ranks.iter_mut().zip(spread(group)) {
-            *rank = other.max(*rank);
+    let body = &body[..LEN];
+    // Indexes vectorise here, where chunks and zips run three times as long.
+    for group in 0..REGISTERS / 4 {
+        let ranks = spread([body[3 * group], body[3 * group + 1], body[3 * group + 2]]);
+        for nth in 0..4 {
+            registers[4 * group + nth] = registers[4 * group + nth].max(ranks[nth]);
         }
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512vbmi+avx512vl", "x86_64+avx2"))]
 pub fn pack(registers: &Registers, body: &mut [u8]) {
     for (group, &ranks) in body.as_chunks_mut().0.iter_mut().zip(registers.as_chunks().0) {
         *group = squeeze(ranks);
@@ -46,6 +49,9 @@ fn spread([low, middle, high]: [u8; 3]) -> [u8; 4] {
 }
 
 #[inline(always)]
-fn squeeze([first, second, third, fourth]: [u8; 4]) -> [u8; 3] {
-    [first | second << 6, second >> 2 | third << 4, third >> 4 | fourth << 2]
+fn squeeze(ranks: [u8; 4]) -> [u8; 3] {
+    let ranks = u32::from_le_bytes(ranks);
+    let pairs = ranks & 0x003f_003f | ranks >> 2 & 0x0fc0_0fc0;
+    let [low, middle, high, _] = (pairs & 0xfff | pairs >> 4 & 0xff_f000).to_le_bytes();
+    [low, middle, high]
 }

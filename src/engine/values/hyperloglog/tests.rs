@@ -55,7 +55,8 @@ fn damaged_runs_are_refused_whole_or_not_at_all() {
         sketch.add(&elements[..10], 3_000).unwrap();
         let len = sketch.0.bytes().len();
         let start = rng.random_range(HEADER_LEN..=len);
-        rng.fill(sketch.0.splice(start..rng.random_range(start..=len), start % 4));
+        let end = rng.random_range(start..=len);
+        rng.fill(sketch.0.splice(start..end, start % 4));
 
         assert_eq!(sketch.count().err(), union_of(&sketch).err());
         let before = sketch.0.bytes().to_vec();
