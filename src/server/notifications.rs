@@ -84,7 +84,7 @@ impl Server {
             (notify.by_key, &b"__keyspace@"[..], &key[..], name),
             (notify.by_event, b"__keyevent@", name, key),
         ] {
-            if is_wanted && notify.classes.contains(event.0) {
+            if is_wanted && notify.classes.intersects(event.0) {
                 self.pubsub.publish(
                     Space::Channels,
                     &[prefix, database, b"__:", subject].concat(),

@@ -13,7 +13,7 @@ pub fn raise(body: &mut [u8], index: usize, rank: u8) -> bool {
     let rises = ranks[index % 4] < rank;
     if rises {
         ranks[index % 4] = rank;
-        *group = squeeze(ranks);
+        squeeze(ranks, group);
     }
     rises
 }
@@ -33,7 +33,7 @@ pub fn merge_into(body: &[u8], registers: &mut Registers) {
 #[multiversion(targets("x86_64+avx512vbmi+avx512vl", "x86_64+avx2"))]
 pub fn pack(registers: &Registers, body: &mut [u8]) {
     for (group, &ranks) in body.as_chunks_mut().0.iter_mut().zip(registers.as_chunks().0) {
-        *group = squeeze(ranks);
+        squeeze(ranks, group);
     }
 }
 
@@ -49,9 +49,9 @@ fn spread([low, middle, high]: [u8; 3]) -> [u8; 4] {
 }
 
 #[inline(always)]
-fn squeeze(ranks: [u8; 4]) -> [u8; 3] {
+fn squeeze(ranks: [u8; 4], group: &mut [u8; 3]) {
     let ranks = u32::from_le_bytes(ranks);
     let pairs = ranks & 0x003f_003f | ranks >> 2 & 0x0fc0_0fc0;
     let [low, middle, high, _] = (pairs & 0xfff | pairs >> 4 & 0xff_f000).to_le_bytes();
-    [low, middle, high]
+    *group = [low, middle, high];
 }
