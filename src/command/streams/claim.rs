@@ -3,7 +3,7 @@
 use super::ids::{self, Ids};
 use super::replies::StreamReply;
 use super::{as_consumer, find_group, until_nul};
-use crate::command::{Argument, Outcome, Stop, Words};
+use crate::command::{Argument, MAX_REPLY_BYTES, Outcome, Stop, Words};
 use crate::engine::values::Stream;
 use crate::engine::values::stream::{Group, Id, Log, Name, Pending, Record};
 use crate::engine::{Db, Millis};
@@ -111,6 +111,8 @@ pub fn xclaim(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let ids: Ids = args[5..].iter().map_while(|word| ids::exact(word).ok()).collect();
     let last_id = claim.read_options(Words(&args[5 + ids.len()..]))?;
 
+    // An id can be given any number of times.
+    reply.allow(MAX_REPLY_BYTES);
     claim_with(db, args, |group, log, owner| {
         let mut has_changed = last_id > group.last_id;
         group.last_id = group.last_id.max(last_id);

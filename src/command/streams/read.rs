@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::ids::{self, Ids};
 use super::replies::StreamReply;
 use super::{as_consumer, no_key_or_group};
-use crate::command::{Argument, Outcome, Positions, Stop, Wait, Words};
+use crate::command::{Argument, MAX_REPLY_BYTES, Outcome, Positions, Stop, Wait, Words};
 use crate::engine::values::Stream;
 use crate::engine::values::stream::{Id, IdText};
 use crate::engine::{Db, Kind, Millis};
@@ -198,6 +198,10 @@ pub fn xreadgroup(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let ids = request.streams(args).map(|(key, word)| group_id(db, key, reader[0], word));
     let ids: Ids = ids.collect::<Outcome<_>>()?;
 
+    // New entries come only once, but a history can be asked for any number of times.
+    if ids.len() > 1 && ids.iter().any(|&id| id != UNDELIVERED) {
+        reply.allow(MAX_REPLY_BYTES);
+    }
     let mut answer = Answer::new(reply);
     for ((key, _), &id) in request.streams(args).zip(&ids) {
         let Some(mut stream) = db.edit::<Stream>(key)? else { continue };
