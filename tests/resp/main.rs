@@ -8,3 +8,4 @@ pub mod common;
 pub mod support;
 
 mod differential;
+mod types;

@@ -1,0 +1,3 @@
+//! Each type where random commands do not reach.
+
+mod streams;
