@@ -22,6 +22,9 @@ pub const COUNT_BYTES: usize = 2;
 /// The most items that an entry can hold, whatever the settings allow.
 pub const MAX_ITEMS: usize = u16::MAX as usize;
 
+/// What a listpack, which is Redis's packed form, takes besides its elements.
+pub const LISTPACK_FRAME: usize = 7;
+
 /// An element. Those that come from [`Item::of`] are equal just when their texts are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Item<'a> {
@@ -69,6 +72,24 @@ impl<'a> Item<'a> {
             Self::Integer(0..112) => 1,
             Self::Integer(integer) => 1 + integer_width(integer),
         }
+    }
+
+    /// What it would take in a listpack.
+    #[inline]
+    pub fn listpack_len(self) -> usize {
+        let len = match self {
+            Self::Integer(0..128) => 1,
+            Self::Integer(-0x1000..0x1000) => 2,
+            Self::Integer(-0x8000..0x8000) => 3,
+            Self::Integer(-0x80_0000..0x80_0000) => 4,
+            Self::Integer(-0x8000_0000..0x8000_0000) => 5,
+            Self::Integer(_) => 9,
+            Self::Bytes(bytes) if bytes.len() < 64 => 1 + bytes.len(),
+            Self::Bytes(bytes) if bytes.len() < 4096 => 2 + bytes.len(),
+            Self::Bytes(bytes) => 5 + bytes.len(),
+        };
+        // That length follows it, in seven bits to a byte.
+        len + len.ilog2() as usize / 7 + 1
     }
 
     /// Writes the item at the start of `room`, and returns what is left of that.

@@ -2,10 +2,8 @@
 
 use std::ops::{Add, Sub};
 
+use crate::engine::values::packed::LISTPACK_FRAME;
 use crate::engine::values::{Item, Limits};
-
-/// What a listpack takes besides its elements.
-const LISTPACK_FRAME: usize = 7;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Size {
@@ -17,22 +15,7 @@ pub struct Size {
 impl Size {
     #[inline]
     pub fn of(item: Item) -> Self {
-        let listpack_bytes = match item {
-            Item::Integer(0..128) => 2,
-            Item::Integer(-0x1000..0x1000) => 3,
-            Item::Integer(-0x8000..0x8000) => 4,
-            Item::Integer(-0x80_0000..0x80_0000) => 5,
-            Item::Integer(-0x8000_0000..0x8000_0000) => 6,
-            Item::Integer(_) => 10,
-            Item::Bytes(bytes) => match bytes.len() {
-                len @ ..64 => len + 2,
-                len @ 64..126 => len + 3,
-                len @ 126..4096 => len + 4,
-                len @ 4096..16378 => len + 7,
-                len => len + 8,
-            },
-        };
-        Self { count: 1, listpack_bytes }
+        Self { count: 1, listpack_bytes: item.listpack_len() }
     }
 
     /// The most that Redis keeps in one listpack.
