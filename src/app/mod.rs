@@ -80,9 +80,13 @@ impl Node {
         let following = Following::start(follower, Arc::clone(&cache), &config.cache).await?;
 
         let start_resp = || Resp::start(&config.server, resp_port, cores, Arc::clone(&cache));
-        let resp =
-            config.server.listen.is_some().then(start_resp).transpose().map_err(Error::Thread)?;
-        let service = Service::new(&config.http, Arc::clone(&cache), Limiter::new(&config.access));
+        let resp = (config.server.listen.is_some() || config.http.opens_engine)
+            .then(start_resp)
+            .transpose()
+            .map_err(Error::Thread)?;
+        let engine = resp.as_ref().map(|resp| Arc::clone(&resp.server));
+        let service =
+            Service::new(&config.http, Arc::clone(&cache), engine, Limiter::new(&config.access));
         let (warming, to_be_ready) = (cache.start(), Arc::clone(&service));
         background.runtime.spawn(async move {
             warming.await;

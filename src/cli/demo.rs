@@ -38,8 +38,12 @@ pub async fn run(Arguments { dir }: Arguments) -> anyhow::Result<()> {
     admin.close().await;
 
     let database = config.database.location.to_string().replace('\'', "'\\''");
-    serve::run(&config, |address| {
-        say!(include_str!("tour.txt"), address = address, database = database);
+    serve::run(&config, |node| {
+        say!(include_str!("tour/http.txt"), address = node.address(), database = database);
+        if let Some(address) = node.resp_address() {
+            say!(include_str!("tour/resp.txt"), port = address.port());
+        }
+        say!("Stop with Ctrl-C. For your own database: levee init --database URL --all");
     })
     .await
 }

@@ -1,6 +1,4 @@
-//! `levee serve`: run a node until a signal says to stop.
-
-use std::net::SocketAddr;
+//! `levee serve`: run a node until a signal, or SHUTDOWN, says to stop.
 
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -8,7 +6,7 @@ use crate::app::Node;
 use crate::config::Config;
 
 /// Calls `listening` once clients can connect.
-pub async fn run(config: &Config, listening: impl FnOnce(SocketAddr)) -> anyhow::Result<()> {
+pub async fn run(config: &Config, listening: impl FnOnce(&Node)) -> anyhow::Result<()> {
     // The usual soft limit of 1,024 descriptors would be the limit on clients.
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "cannot raise the limit on open files");
@@ -25,7 +23,7 @@ pub async fn run(config: &Config, listening: impl FnOnce(SocketAddr)) -> anyhow:
         node = Node::start(config) => node?,
         () = stop() => return Ok(()),
     };
-    listening(node.address());
+    listening(&node);
     node.run(stop()).await;
     Ok(())
 }

@@ -35,6 +35,7 @@ pub struct Settings {
 struct Http {
     listen: Listen,
     max_body: Size,
+    engine: bool,
     rate_limit: Option<RateLimit>,
 }
 
@@ -43,6 +44,7 @@ impl Default for Http {
         Self {
             listen: Listen(SocketAddr::from((Ipv4Addr::LOCALHOST, 8080))),
             max_body: Size(16 << 20),
+            engine: false,
             rate_limit: None,
         }
     }
@@ -232,6 +234,7 @@ impl Settings {
             http: http::Options {
                 listen: self.http.listen.0,
                 max_body_bytes: self.http.max_body.0,
+                opens_engine: self.http.engine,
             },
             access: access::Options {
                 rate_limit: self.http.rate_limit.map(Into::into),

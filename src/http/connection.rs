@@ -6,7 +6,6 @@
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io;
-use std::net::IpAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -24,8 +23,8 @@ use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
 use super::lane::Pending;
-use super::layers::Client;
 use super::{Server, body};
+use crate::server::Addresses;
 
 const READ_BYTES: usize = 4 * 1024;
 /// A pipeline's responses are written when they reach this size, or the input runs out.
@@ -62,7 +61,7 @@ impl Server {
         closing: CancellationToken,
     ) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        let client = socket.peer_addr()?.ip();
+        let addresses = Addresses::of(socket)?;
         let mut closed = pin!(closing.cancelled());
         let (mut input, mut output) = (BytesMut::new(), Vec::new());
         'requests: loop {
@@ -75,7 +74,7 @@ impl Server {
                 }
             }
             while keep_alive == KeepAlive::Yes && !input.is_empty() && output.len() < WRITE_BYTES {
-                let Some(taken) = self.take(client, &input, &mut output) else {
+                let Some(taken) = self.take(addresses.peer.ip(), &input, &mut output) else {
                     break;
                 };
                 input.advance(taken.request_len);
@@ -90,7 +89,8 @@ impl Server {
                 output.clear();
                 continue;
             }
-            match Box::pin(self.lend_to_hyper(socket, client, input, keep_alive, &closing)).await {
+            match Box::pin(self.lend_to_hyper(socket, addresses, input, keep_alive, &closing)).await
+            {
                 Some(unread) => input = unread,
                 None => return Ok(()),
             }
@@ -116,14 +116,14 @@ impl Server {
     async fn lend_to_hyper(
         &self,
         socket: &mut TcpStream,
-        client: IpAddr,
+        addresses: Addresses,
         unread: BytesMut,
         keep_alive: KeepAlive,
         closing: &CancellationToken,
     ) -> Option<BytesMut> {
         let phase = Arc::new(Mutex::new(Phase::Busy));
         let service = hyper::service::service_fn(|mut request: http::Request<_>| {
-            request.extensions_mut().insert(Client(client));
+            request.extensions_mut().insert(addresses);
             *phase.lock() = Phase::Busy;
             Box::pin(self.respond(request, Arc::clone(&phase)))
         });

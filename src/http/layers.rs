@@ -1,6 +1,5 @@
 //! What a request passes on its way to a route. The lane does the same for itself.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
@@ -15,10 +14,7 @@ use super::tally::{Outcome, Tally};
 use super::{Service, reads};
 use crate::access;
 use crate::clock::Moment;
-
-/// The address that a request came from.
-#[derive(Clone, Copy)]
-pub struct Client(pub IpAddr);
+use crate::server::Addresses;
 
 /// Any web page can make its visitor's browser send requests to a loopback port.
 pub async fn refuse_web_pages(request: Request, next: Next) -> Response {
@@ -56,8 +52,9 @@ pub async fn limit_rate(
     request: Request,
     next: Next,
 ) -> Response {
-    let Client(client) = *request.extensions().get().expect("the connection names its client");
-    match service.limiter.admit(client, resource_of(&service, &request), Moment::now()) {
+    let Addresses { peer, .. } =
+        *request.extensions().get().expect("the connection names its client");
+    match service.limiter.admit(peer.ip(), resource_of(&service, &request), Moment::now()) {
         Ok(()) => next.run(request).await,
         Err(wait) => Problem::rate_limited(wait).into_response(),
     }

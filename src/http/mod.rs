@@ -8,6 +8,7 @@ mod admin;
 mod body;
 mod client;
 mod connection;
+mod engine;
 mod lane;
 mod layers;
 mod problem;
@@ -31,6 +32,7 @@ pub use connection::KeepAlive;
 
 use crate::access::Limiter;
 use crate::cache::{Cache, CachedResource};
+use crate::server;
 use problem::Problem;
 use tally::{Tallies, Tally};
 
@@ -42,6 +44,7 @@ const REVALIDATE: &str = "no-cache";
 pub struct Options {
     pub listen: SocketAddr,
     pub max_body_bytes: usize,
+    pub opens_engine: bool,
 }
 
 /// What the threads that serve HTTP have in common.
@@ -51,6 +54,9 @@ pub struct Service {
     /// It fails again once this is cancelled.
     pub draining: CancellationToken,
     cache: Arc<Cache>,
+    /// There is one if it has a port or /engine is open.
+    engine: Option<Arc<server::Server>>,
+    opens_engine: bool,
     limiter: Limiter,
     tallies: Tallies,
     max_body_bytes: usize,
@@ -64,11 +70,18 @@ pub struct Server {
 }
 
 impl Service {
-    pub fn new(options: &Options, cache: Arc<Cache>, limiter: Limiter) -> Arc<Self> {
+    pub fn new(
+        options: &Options,
+        cache: Arc<Cache>,
+        engine: Option<Arc<server::Server>>,
+        limiter: Limiter,
+    ) -> Arc<Self> {
         Arc::new(Self {
             warmed: SetOnce::new(),
             draining: CancellationToken::new(),
             cache,
+            engine,
+            opens_engine: options.opens_engine,
             limiter,
             tallies: Tallies::default(),
             max_body_bytes: options.max_body_bytes,

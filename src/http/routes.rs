@@ -11,21 +11,27 @@ use http::StatusCode;
 use http::header::CONTENT_TYPE;
 use tower::ServiceBuilder;
 
+use super::engine::Form;
 use super::problem::Problem;
 use super::tally::Tally;
-use super::{Service, admin, layers, rows};
+use super::{Service, admin, engine, layers, rows};
 
 pub fn router(service: &Arc<Service>, tally: &Arc<Tally>) -> Router {
     // Counting comes first, so that it sees the requests that the rate limit turns away.
     let around_rows = ServiceBuilder::new()
         .layer(from_fn_with_state((Arc::clone(service), Arc::clone(tally)), layers::count))
         .layer(from_fn_with_state(Arc::clone(service), layers::limit_rate));
+    let engine = |form| post(move |service, request| engine::handle(form, service, request));
     Router::new()
         .route("/v1/{*address}", any(rows::handle).layer(around_rows))
         .route("/admin/warm", post(admin::warm))
         .route("/admin/invalidate", post(admin::invalidate))
         .route("/admin/jobs", get(admin::list_jobs))
         .route("/admin/jobs/{id}", get(admin::show_job).delete(admin::cancel_job))
+        .route("/engine", engine(Form::Command))
+        .route("/engine/", engine(Form::Command))
+        .route("/engine/pipeline", engine(Form::Pipeline))
+        .route("/engine/multi-exec", engine(Form::Transaction))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))

@@ -121,7 +121,7 @@ impl Server {
                 if waiter.client.unblock(number, |reply| waiter.retry(db, reply)) {
                     waiters.remove(db, number);
                 }
-                self.spread_changes(db, settings);
+                self.spread_changes(db, settings, 0);
                 previous = number;
             }
         }

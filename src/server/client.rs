@@ -30,6 +30,12 @@ pub struct Addresses {
     pub local: SocketAddr,
 }
 
+impl Addresses {
+    pub fn of(socket: &tokio::net::TcpStream) -> std::io::Result<Self> {
+        Ok(Self { peer: socket.peer_addr()?, local: socket.local_addr()? })
+    }
+}
+
 /// As of the session's last pause.
 #[derive(Clone, Default)]
 pub struct Status {
@@ -175,6 +181,7 @@ impl Clients {
     }
 
     pub fn remove(&self, client: &Client) {
+        client.is_killed.store(true, Ordering::Release);
         self.connected.write().remove(&client.id);
     }
 

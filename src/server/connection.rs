@@ -54,7 +54,7 @@ impl Server {
 
     async fn converse(&self, thread: usize, socket: TcpStream) -> io::Result<()> {
         socket.set_nodelay(true)?;
-        let addresses = Addresses { peer: socket.peer_addr()?, local: socket.local_addr()? };
+        let addresses = Addresses::of(&socket)?;
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         let mut session =
             Session::new(self, thread, self.clients.create(addresses, waker, self.nanos()));

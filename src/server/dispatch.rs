@@ -131,7 +131,10 @@ impl Session<'_> {
             Run::Session(run) => run(session, args),
             Run::Both(run) => run(session, db, args),
         });
-        self.server.spread_changes(db, &self.settings);
+        self.server.spread_changes(db, &self.settings, self.client.id);
+        if self.tracking.is_some() {
+            self.track(known, args);
+        }
         wait
     }
 
@@ -225,7 +228,7 @@ impl Session<'_> {
             if !db.evict() {
                 return false;
             }
-            self.server.spread_changes(db, &self.settings);
+            self.server.spread_changes(db, &self.settings, 0);
         }
         true
     }

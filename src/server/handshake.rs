@@ -138,6 +138,7 @@ fn echo(session: &mut Session, args: Args) -> Outcome {
 fn reset(session: &mut Session, _: Args) -> Outcome {
     session.abandon_watch();
     session.unsubscribe_from_all();
+    session.stop_tracking();
     (session.transaction, session.database) = (None, 0);
     session.is_authenticated = session.settings.password.is_none();
     session.client.status.lock().name.clear();

@@ -8,6 +8,7 @@
 mod blocking;
 mod client;
 mod connection;
+mod detached;
 mod dispatch;
 mod gate;
 mod handshake;
@@ -19,6 +20,7 @@ mod rows;
 mod session;
 mod settings;
 mod tally;
+mod tracking;
 mod transactions;
 mod upkeep;
 
@@ -32,6 +34,8 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+pub use client::Addresses;
+pub use detached::Batch;
 pub use settings::{Password, Settings};
 
 use crate::cache::Cache;
@@ -41,6 +45,7 @@ use client::Clients;
 use gate::Gate;
 use pubsub::PubSub;
 use tally::Tally;
+use tracking::Tracking;
 use upkeep::Leftovers;
 
 /// The Redis whose commands these are, for clients that choose what to send by the version.
@@ -61,6 +66,7 @@ pub struct Server {
     settings: ArcSwap<Settings>,
     clients: Clients,
     pubsub: PubSub,
+    tracking: Tracking,
     /// Used only by one who is alone in the keyspace.
     waiters: Mutex<Waiters>,
     leftovers: Mutex<Leftovers>,
@@ -92,6 +98,7 @@ impl Server {
             settings: ArcSwap::from_pointee(settings),
             clients: Clients::default(),
             pubsub: PubSub::default(),
+            tracking: Tracking::default(),
             waiters: Mutex::default(),
             leftovers: Mutex::default(),
             cache,

@@ -61,16 +61,22 @@ impl Notify {
 impl Server {
     #[inline]
     pub(super) fn record_changes_if_wanted(&self, db: &mut Db, settings: &Settings) {
-        if settings.notify.is_on() {
+        if settings.notify.is_on() || self.tracking.is_on() {
             db.changes.get_or_insert_default();
         }
     }
 
-    /// Passes on the changes that `db` has recorded, while it still holds their keys.
+    /// Passes on the changes that `db` has recorded, while it still holds their keys. `author` is
+    /// the id of the client that made them, or zero.
     #[inline]
-    pub(super) fn spread_changes(&self, db: &mut Db, settings: &Settings) {
+    pub(super) fn spread_changes(&self, db: &mut Db, settings: &Settings, author: u64) {
         if let Some(changes) = &mut db.changes {
-            changes.drain(..).for_each(|change| self.notify(&change, settings.notify));
+            for change in changes.drain(..) {
+                self.notify(&change, settings.notify);
+                if self.tracking.is_on() {
+                    self.tracking.tell_of(&change, author);
+                }
+            }
         }
     }
 

@@ -65,9 +65,7 @@ impl<'a> Window<'a> {
 impl Session<'_> {
     /// Runs requests from the start of `input`, and takes them off it.
     pub fn execute(&mut self, input: &mut &[u8]) -> Pause {
-        self.clock = self.server.nanos();
-        let turn =
-            Turn { ends_at: self.clock + TURN_NANOS, most_bytes: self.reply.len() + TURN_BYTES };
+        let turn = self.begin_turn();
         if self.last_command.is_none() && is_http(input) {
             return Pause::Close;
         }
@@ -99,6 +97,21 @@ impl Session<'_> {
             }
         }
         Pause::Input
+    }
+
+    /// As [`Session::execute`], for one request. Also tells whether it has run.
+    pub fn execute_parsed(&mut self, args: Args) -> (bool, Pause) {
+        let (turn, mut window) = (self.begin_turn(), Window::default());
+        self.refresh_settings();
+        window.words.extend_from_slice(args);
+        window.close_request(0, 0);
+        let pause = self.run_window(&mut window, turn).err().unwrap_or(Pause::Input);
+        (window.done > 0, pause)
+    }
+
+    fn begin_turn(&mut self) -> Turn {
+        self.clock = self.server.nanos();
+        Turn { ends_at: self.clock + TURN_NANOS, most_bytes: self.reply.len() + TURN_BYTES }
     }
 
     /// Fills a window. What is out of the ordinary is returned only if it comes first, since the

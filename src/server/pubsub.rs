@@ -142,6 +142,7 @@ fn publish(session: &mut Session, space: Space, args: Args) -> Outcome {
 }
 
 fn subscribe(session: &mut Session, space: Space, args: Args) -> Outcome {
+    session.client.status.lock().is_subscribed = true;
     for &name in &args[1..] {
         session.subscriptions.0[space as usize].insert(name.into());
         let subscribers = &mut session.server.pubsub.0.write()[space as usize];

@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 use hashbrown::HashTable;
 
 use super::session::Session;
-use super::{handshake, pubsub, transactions};
+use super::{handshake, pubsub, tracking, transactions};
 use crate::command::{self, Argument, Command, Flags, Group, Handler, Keys, Outcome, Stop};
 use crate::engine::Db;
 use crate::resp::Args;
 
 const TABLES: &[(Group, &[Command<Run>])] = &[
     (Group::Connection, handshake::COMMANDS),
+    (Group::Connection, tracking::COMMANDS),
     (Group::Transactions, transactions::COMMANDS),
     (Group::PubSub, pubsub::COMMANDS),
 ];

@@ -43,6 +43,9 @@ impl Session<'_> {
         self.call(known, |session| {
             let reply = &mut session.reply;
             match known.name {
+                "get" | "mget" if session.tracking.is_some() => {
+                    return Err(Stop::error("ERR CLIENT TRACKING does not cover database 16, the row cache"));
+                }
                 "get" | "mget" => {
                     let (mark, is_many) = (reply.mark(), known.name == "mget");
                     if !read_cached(cache, &args[1..], is_many, reply)? {

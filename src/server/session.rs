@@ -9,6 +9,7 @@ use super::client::Client;
 use super::pubsub::Subscriptions;
 use super::settings::OutputLimit;
 use super::tally::Tally;
+use super::tracking::Mode;
 use super::transactions::Transaction;
 use super::{Server, Settings};
 use crate::engine::Watch;
@@ -28,6 +29,7 @@ pub struct Session<'s> {
     pub transaction: Option<Transaction>,
     pub watch: Watch,
     pub subscriptions: Subscriptions,
+    pub tracking: Option<Box<Mode>>,
     /// A transaction or a script is running its commands.
     pub is_nested: bool,
     /// It ends once the replies so far are sent.
@@ -77,6 +79,7 @@ impl<'s> Session<'s> {
             transaction: None,
             watch: Watch::default(),
             subscriptions: Subscriptions::default(),
+            tracking: None,
             is_nested: false,
             is_closing: false,
             last_command: None,
@@ -145,6 +148,7 @@ impl Drop for Session<'_> {
         }
         self.abandon_watch();
         self.unsubscribe_from_all();
+        self.stop_tracking();
         self.server.clients.remove(&self.client);
     }
 }

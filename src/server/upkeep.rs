@@ -97,7 +97,7 @@ impl Server {
                 let ends_at = Instant::now() + SLICE;
                 loop {
                     let has_more = step(db);
-                    self.spread_changes(db, &settings);
+                    self.spread_changes(db, &settings, 0);
                     if !has_more || Instant::now() > ends_at {
                         return has_more;
                     }

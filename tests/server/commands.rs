@@ -6,7 +6,10 @@ use tempfile::TempDir;
 use crate::support::{Config, Database, Levee, Program, wait_until};
 
 fn demo(directory: &TempDir) -> Levee {
-    Levee::start(Program::levee(directory.path(), &["demo", "--dir", "shop"]))
+    Levee::start(
+        Program::levee(directory.path(), &["demo", "--dir", "shop"])
+            .env("LEVEE_RESP__LISTEN", "127.0.0.1:0"),
+    )
 }
 
 #[test]
@@ -26,19 +29,20 @@ fn the_demo_makes_a_shop_once_and_keeps_its_changes() {
 }
 
 #[test]
-#[ignore = "needs curl and the sqlite3 shell: run tests/run"]
+#[ignore = "needs curl, redis-cli and the sqlite3 shell: run tests/run"]
 fn the_demos_tour_can_be_pasted_into_a_shell() {
     let directory = TempDir::new().unwrap();
     let mut levee = demo(&directory);
     wait_until("the tour is printed", || levee.process.output().stdout.contains("Ctrl-C"));
     let printed = levee.process.output().stdout;
-    let is_command = |line: &&str| line.starts_with("curl ") || line.starts_with("sqlite3 ");
+    let is_command =
+        |line: &&str| ["curl ", "sqlite3 ", "redis-cli "].iter().any(|it| line.starts_with(it));
     let tour: Vec<_> = printed.lines().map(str::trim).filter(is_command).collect();
 
     let pasted = Program::new("bash", directory.path(), &["-ec", &tour.join("\n")]);
     let output = pasted.env("no_proxy", "*").run();
 
-    output.succeeded().says("levee; fwd=miss").says("levee; hit");
+    output.succeeded().says("levee; fwd=miss").says("levee; hit").says("kite\n58\nanvil");
 }
 
 /// What would show that the database's definition was touched, even if it was put back.

@@ -26,7 +26,9 @@ fn pages() -> Vec<PathBuf> {
 }
 
 fn demo(directory: &TempDir) -> Levee {
-    let levee = Levee::start(Program::levee(directory.path(), &["demo"]));
+    let levee = Levee::start(
+        Program::levee(directory.path(), &["demo"]).env("LEVEE_RESP__LISTEN", "127.0.0.1:0"),
+    );
     levee.wait_for_filter("products");
     levee
 }
@@ -40,13 +42,14 @@ fn merge(into: &mut Table, from: Table) {
     }
 }
 
-fn run_example(example: &str, directory: &TempDir, levee: &Levee) {
+fn run_example(example: &str, directory: &TempDir, levee: &mut Levee) {
     let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
     let address = levee.address.to_string();
+    let resp_port = format!("-p {}", levee.process.wait_until_listening("redis").port());
     let script = format!(
         "levee() {{ '{}' \"$@\"; }}; {}",
         env!("CARGO_BIN_EXE_levee"),
-        command.replace("localhost:8080", &address)
+        command.replace("localhost:8080", &address).replace("-p 6380", &resp_port)
     );
     let shell = Program::new("bash", directory.path(), &["-c", &script]);
     let output = shell.env("no_proxy", "*").env("LEVEE_HTTP__LISTEN", &address).run();
@@ -57,7 +60,7 @@ fn run_example(example: &str, directory: &TempDir, levee: &Levee) {
 }
 
 #[test]
-#[ignore = "needs curl and the sqlite3 shell: run tests/run"]
+#[ignore = "needs curl, redis-cli and the sqlite3 shell: run tests/run"]
 fn every_example_runs_as_shown() {
     let mut examples = 0;
     for page in pages() {

@@ -14,6 +14,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::{Connection, Database, PATIENCE, Program, Proxy, Request, Response, wait_until};
+use crate::common::resp::Client;
 use crate::common::{Output, Process};
 
 const SHORT_STALENESS: Duration = Duration::from_millis(500);
@@ -124,6 +125,12 @@ impl Levee {
     #[track_caller]
     pub fn wait_until_ready(&self) {
         wait_until("Levee is ready", || self.get("/readyz").status == 200);
+    }
+
+    /// A client of the RESP port, which the configuration must open.
+    #[track_caller]
+    pub fn connect_resp(&mut self) -> Client {
+        Client::connect(self.process.wait_until_listening("redis"))
     }
 
     /// Asks it to stop, and waits.
