@@ -32,7 +32,7 @@ impl Thread {
     /// One whose tasks can move to a new thread, when one of them must block for long.
     pub fn start_replaceable(name: String) -> io::Result<Self> {
         let mut builder = Builder::new_multi_thread();
-        builder.worker_threads(1).thread_name(&name);
+        builder.worker_threads(1).thread_name(&name).thread_stack_size(crate::script::STACK_BYTES);
         Self::run(builder, name)
     }
 

@@ -51,6 +51,7 @@ impl Run {
         self.json.borrow_mut().reset();
         self.is_killed.set(false);
         self.failed_at.set(None);
+        self.steps.set(0);
     }
 
     pub fn protocol(&self) -> Protocol {
@@ -64,6 +65,7 @@ impl Stack {
         let is_killed = &self.context().run.is_killed;
         if is_killed.get() || self.with_host(|host| Ok(host.tick().is_break()))? {
             is_killed.set(true);
+            self.context().run.steps.set(TICK_STEPS);
             return Err(Fault::KILLED);
         }
         Ok(())
@@ -77,7 +79,7 @@ impl Stack {
         if spent.get() < TICK_STEPS {
             return Ok(());
         }
-        spent.set(0);
-        self.tick()
+        // A killed script gets no new allowance.
+        self.tick().map(|()| spent.set(0))
     }
 }

@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// The error reply of a script that was killed.
+pub const KILLED: &str = "ERR Script killed by user with SCRIPT KILL.";
+
 pub type Outcome<T = ()> = Result<T, Fault>;
 
 type Text = Cow<'static, str>;
@@ -22,7 +25,7 @@ pub enum Fault {
 
 impl Fault {
     pub const OUT_OF_MEMORY: Self = Self::bare("not enough memory");
-    pub const KILLED: Self = Self::reply("ERR Script killed by user with SCRIPT KILL.");
+    pub const KILLED: Self = Self::reply(KILLED);
 
     pub fn new(text: impl Into<Text>) -> Self {
         Self::Message(text.into())

@@ -18,6 +18,7 @@ mod shebang;
 use self::cache::Cache;
 pub use self::cache::{Digest, Script};
 pub use self::context::Host;
+pub use self::fault::KILLED;
 use self::lua::Lua;
 use self::run::Runner;
 pub use self::shebang::Shebang;
@@ -26,6 +27,9 @@ use crate::resp::{Args, Reply};
 
 /// For all that the interpreter holds: compiled scripts, a running one's values, and garbage.
 pub const MEMORY_LIMIT: usize = 1 << 30;
+
+/// What a thread that runs scripts needs for the deepest of them, even in an unoptimized build.
+pub const STACK_BYTES: usize = 16 << 20;
 
 pub struct Scripts {
     lua: Lua,

@@ -42,8 +42,8 @@ impl Sandbox {
         library::add_base(stack, stock)?;
         stack.take(|_| ());
         for (name, add) in library::LIBRARIES {
-            stack.push_table(0)?;
             stock.field(name, |stock| {
+                stack.push_table(0)?;
                 add(stack, if let Value::Table(table) = stock { Some(table) } else { None })
             })?;
             let library = self.seal(stack, None)?;

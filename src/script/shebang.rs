@@ -7,7 +7,6 @@ use crate::command::{Outcome, Stop};
 pub struct Shebang {
     pub no_writes: bool,
     pub allow_oom: bool,
-    pub allow_stale: bool,
 }
 
 impl Shebang {
@@ -39,9 +38,8 @@ impl Shebang {
         match flag {
             b"no-writes" => self.no_writes = true,
             b"allow-oom" => self.allow_oom = true,
-            b"allow-stale" => self.allow_stale = true,
-            // These only mean something in a cluster.
-            b"no-cluster" | b"allow-cross-slot-keys" => {}
+            // These only mean something on a replica, or in a cluster.
+            b"allow-stale" | b"no-cluster" | b"allow-cross-slot-keys" => {}
             _ => return Err(Stop::joined(&[b"ERR Unexpected flag in script shebang: ", flag])),
         }
         Ok(())

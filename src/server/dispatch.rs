@@ -59,7 +59,8 @@ impl Session<'_> {
     #[inline]
     pub fn step(&mut self, db: &mut Db, known: &'static Known, args: Args) -> Result<(), Halt> {
         let flags = self.flags_of(known);
-        if db.is_over_memory() && !self.make_room(db, args) && flags.contains(Flags::GROWS) {
+        self.is_out_of_memory = db.is_over_memory() && !self.make_room(db, args);
+        if self.is_out_of_memory && flags.contains(Flags::GROWS) {
             self.reject(Some(known), OUT_OF_MEMORY);
             return Ok(());
         }

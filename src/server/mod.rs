@@ -17,6 +17,7 @@ mod pipeline;
 mod pubsub;
 mod registry;
 mod rows;
+mod scripting;
 mod session;
 mod settings;
 mod tally;
@@ -44,6 +45,7 @@ use blocking::Waiters;
 use client::Clients;
 use gate::Gate;
 use pubsub::PubSub;
+use scripting::Scripting;
 use tally::Tally;
 use tracking::Tracking;
 use upkeep::Leftovers;
@@ -67,6 +69,7 @@ pub struct Server {
     clients: Clients,
     pubsub: PubSub,
     tracking: Tracking,
+    scripting: Scripting,
     /// Used only by one who is alone in the keyspace.
     waiters: Mutex<Waiters>,
     leftovers: Mutex<Leftovers>,
@@ -99,6 +102,7 @@ impl Server {
             clients: Clients::default(),
             pubsub: PubSub::default(),
             tracking: Tracking::default(),
+            scripting: Scripting::default(),
             waiters: Mutex::default(),
             leftovers: Mutex::default(),
             cache,

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use hashbrown::HashTable;
 
 use super::session::Session;
-use super::{handshake, pubsub, tracking, transactions};
+use super::{handshake, pubsub, scripting, tracking, transactions};
 use crate::command::{self, Argument, Command, Flags, Group, Handler, Keys, Outcome, Stop};
 use crate::engine::Db;
 use crate::resp::Args;
@@ -14,6 +14,7 @@ const TABLES: &[(Group, &[Command<Run>])] = &[
     (Group::Connection, handshake::COMMANDS),
     (Group::Connection, tracking::COMMANDS),
     (Group::Transactions, transactions::COMMANDS),
+    (Group::Scripting, scripting::COMMANDS),
     (Group::PubSub, pubsub::COMMANDS),
 ];
 

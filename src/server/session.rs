@@ -32,6 +32,8 @@ pub struct Session<'s> {
     pub tracking: Option<Box<Mode>>,
     /// A transaction or a script is running its commands.
     pub is_nested: bool,
+    /// Memory was full, with nothing to evict, when the current request began.
+    pub is_out_of_memory: bool,
     /// It ends once the replies so far are sent.
     pub is_closing: bool,
     pub last_command: Option<&'static str>,
@@ -81,6 +83,7 @@ impl<'s> Session<'s> {
             subscriptions: Subscriptions::default(),
             tracking: None,
             is_nested: false,
+            is_out_of_memory: false,
             is_closing: false,
             last_command: None,
             clock: client.created_at,

@@ -8,4 +8,5 @@ pub mod common;
 pub mod support;
 
 mod differential;
+mod scripts;
 mod types;
