@@ -55,11 +55,22 @@ impl Runner {
         }
         // The collector only works while scripts run, and the next may be a long way off.
         if stack.used_memory() > 2 * self.settled_bytes + SLACK_BYTES {
-            let _ = self.set_inputs(stack, [&[], &[]]);
-            stack.collect_garbage();
-            self.settled_bytes = stack.used_memory();
+            self.settle(stack);
         }
         outcome
+    }
+
+    #[cold]
+    fn settle(&mut self, stack: &Stack) {
+        // If this fails, the next script's inputs replace the last one's anyway.
+        _ = self.set_inputs(stack, [&[], &[]]);
+        // One collection only halves Lua's own buffers.
+        self.settled_bytes = usize::MAX;
+        while stack.used_memory() < self.settled_bytes / 8 * 7 {
+            self.settled_bytes = stack.used_memory();
+            stack.collect_garbage();
+        }
+        self.settled_bytes = stack.used_memory();
     }
 
     fn call(&self, stack: &Stack, script: &Script, inputs: [Args; 2]) -> Outcome {
