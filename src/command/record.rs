@@ -56,6 +56,7 @@ bitflags::bitflags! {
         const IMMEDIATE = 1 << 11;
         /// It is served to a RESP2 client that has subscriptions.
         const SUBSCRIBED = 1 << 12;
+        const NO_MULTI = 1 << 13;
     }
 }
 

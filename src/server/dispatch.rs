@@ -37,10 +37,12 @@ impl Session<'_> {
             return None;
         };
         self.last_command = Some(known.name);
-        let refusal = if let Err(refusal) = known.check_arity(args) {
-            refusal
-        } else if self.must_authenticate() && !known.flags.contains(Flags::NO_AUTH) {
+        let refusal = if self.must_authenticate() && !known.flags.contains(Flags::NO_AUTH) {
             NO_AUTH
+        } else if let Err(refusal) = known.check_arity(args) {
+            refusal
+        } else if self.transaction.is_some() && known.flags.contains(Flags::NO_MULTI) {
+            format!("ERR Command '{}' not allowed inside a transaction", known.name).into()
         } else if self.is_only_subscriber() && !known.flags.contains(Flags::SUBSCRIBED) {
             let allowed = "(P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET";
             format!(
@@ -201,6 +203,7 @@ impl Session<'_> {
             None => {}
             // The rest of an HTTP request could be commands that a web page has chosen.
             Some(name) if name.is("post") || name.is("host:") => self.is_closing = true,
+            Some(_) if self.must_authenticate() => self.reject(None, NO_AUTH),
             Some(_) => self.reject(None, REGISTRY.unknown(args)),
         }
     }

@@ -7,10 +7,10 @@ use crate::engine::Db;
 use crate::resp::{Args, OwnedArgs};
 
 pub const COMMANDS: &[Command<Run>] = commands! {
-    "multi",   1, FAST | NO_SCRIPT | ALLOW_BUSY | IMMEDIATE, Keys::None, Run::Session(multi),   "Starts a transaction";
+    "multi",   1, FAST | NO_SCRIPT | ALLOW_BUSY | NO_MULTI,  Keys::None, Run::Session(multi),   "Starts a transaction";
     "exec",    1, NO_SCRIPT | IMMEDIATE,                     Keys::None, Run::Both(exec),       "Runs the transaction";
     "discard", 1, FAST | NO_SCRIPT | ALLOW_BUSY | IMMEDIATE, Keys::None, Run::Session(discard), "Drops the transaction";
-    "watch",  -2, FAST | NO_SCRIPT | ALLOW_BUSY | IMMEDIATE, Keys::ALL,  Run::Both(watch),      "Has the next transaction fail if one of the keys changes";
+    "watch",  -2, FAST | NO_SCRIPT | ALLOW_BUSY | NO_MULTI,  Keys::ALL,  Run::Both(watch),      "Has the next transaction fail if one of the keys changes";
     "unwatch", 1, FAST | NO_SCRIPT | ALLOW_BUSY,             Keys::None, Run::Session(unwatch), "Stops watching keys";
 };
 
@@ -83,9 +83,6 @@ impl Session<'_> {
 }
 
 fn multi(session: &mut Session, _: Args) -> Outcome {
-    if session.transaction.is_some() {
-        return Err(Stop::error("ERR MULTI calls can not be nested"));
-    }
     session.transaction =
         Some(Transaction { queued: Vec::new(), flags: Flags::NONE, bytes: 0, is_doomed: false });
     session.reply.ok();
@@ -115,9 +112,6 @@ fn discard(session: &mut Session, args: Args) -> Outcome {
 }
 
 fn watch(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
-    if session.transaction.is_some() {
-        return Err(Stop::error("ERR WATCH inside MULTI is not allowed"));
-    }
     args[1..].iter().for_each(|key| db.watch(&mut session.watch, key));
     session.reply.ok();
     Ok(())
