@@ -21,7 +21,9 @@ mod hashes;
 mod hyperloglog;
 mod keys;
 mod lists;
+mod object;
 mod sets;
+mod sort;
 mod sorted_sets;
 mod streams;
 mod strings;
@@ -53,6 +55,9 @@ pub const TABLES: &[(Group, &[Command])] = &[
     (Group::Geo, geo::COMMANDS),
     (Group::Generic, keys::COMMANDS),
     (Group::Generic, expiry::COMMANDS),
+    (Group::Generic, object::GENERIC),
+    (Group::Generic, sort::COMMANDS),
     (Group::Generic, databases::GENERIC),
     (Group::Server, databases::SERVER),
+    (Group::Server, object::SERVER),
 ];

@@ -1,8 +1,8 @@
 //! Reading and changing a list by index or by value.
 
 use crate::command::{Argument, Outcome, ReplyExt, Stop, Words, index_range};
-use crate::engine::values::{End, Item, List};
-use crate::engine::{Class, Db, Event};
+use crate::engine::values::{End, Item, Limits, List};
+use crate::engine::{Class, Db, Edit, Event};
 use crate::resp::{Args, Reply};
 
 pub fn llen(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
@@ -33,7 +33,10 @@ pub fn lrange(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 pub fn lset(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let limits = db.limits();
     let mut list = db.edit::<List>(args[1])?.ok_or(Stop::NO_SUCH_KEY)?;
-    let index = index_in(&list, args[2])?.ok_or(Stop::error("ERR index out of range"))?;
+    let Some(index) = index_in(&list, args[2])? else {
+        decline(list, args[3], &limits);
+        return Err(Stop::error("ERR index out of range"));
+    };
     list.change(Event(Class::LIST, "lset"), |list| list.set(index, args[3], &limits));
     reply.ok();
     Ok(())
@@ -41,9 +44,9 @@ pub fn lset(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 
 pub fn linsert(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let (pivot, limits) = (Item::of(args[3]), db.limits());
-    let distance = match &*args[2].keyword() {
-        b"before" => 0,
-        b"after" => 1,
+    let side = match &*args[2].keyword() {
+        b"before" => End::Left,
+        b"after" => End::Right,
         _ => return Err(Stop::SYNTAX),
     };
     let Some(mut list) = db.edit::<List>(args[1])? else {
@@ -51,12 +54,18 @@ pub fn linsert(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
         return Ok(());
     };
     let Some(index) = list.iter().position(|item| item == pivot) else {
+        decline(list, args[4], &limits);
         reply.integer(-1);
         return Ok(());
     };
-    list.change(Event(Class::LIST, "linsert"), |it| it.insert(index + distance, args[4], &limits));
+    list.change(Event(Class::LIST, "linsert"), |it| it.insert(index, side, args[4], &limits));
     reply.count(list.len());
     Ok(())
+}
+
+/// An element that finds no place changes nothing, other than the encoding as it does in Redis.
+fn decline(mut list: Edit<List>, text: &[u8], limits: &Limits) {
+    list.change_quietly(|list| (false, list.prepare_for(&[text], limits)));
 }
 
 pub fn lrem(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
@@ -72,13 +81,11 @@ pub fn ltrim(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let (start, stop, limits) = (args[2].integer()?, args[3].integer()?, db.limits());
     if let Some(mut list) = db.edit::<List>(args[1])? {
         let kept = index_range(start, stop, list.len());
-        let cuts = [(End::Left, kept.start), (End::Right, list.len() - kept.end)];
-        if kept.len() == list.len() {
+        let cuts_any = kept.len() < list.len();
+        let (_, garbage) = list.change(TRIMMED, |list| (cuts_any, list.trim(kept, &limits)));
+        garbage.into_iter().for_each(|garbage| list.free_later(garbage));
+        if !cuts_any {
             list.announce(TRIMMED);
-        } else {
-            let cut = |list: &mut List| cuts.map(|(end, count)| list.discard(end, count, &limits));
-            let ((), garbage) = list.change(TRIMMED, |list| ((), cut(list)));
-            garbage.into_iter().for_each(|garbage| list.free_later(garbage));
         }
     }
     reply.ok();

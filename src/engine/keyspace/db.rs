@@ -21,6 +21,8 @@ pub struct Db<'a> {
     pub index: usize,
     /// Whether a lookup counts as a use of the key.
     pub touches: bool,
+    /// Whether a script gave the command, which Redis then answers in a repeatable order.
+    pub in_script: bool,
     /// What has happened, in order, if the caller has put a list here.
     pub changes: Option<Vec<Change>>,
     pub(super) shards: Held<'a, Shard>,
@@ -54,6 +56,7 @@ impl<'a> Db<'a> {
             now,
             index: 0,
             touches: true,
+            in_script: false,
             changes,
             shards,
             ledger,

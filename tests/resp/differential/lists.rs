@@ -50,3 +50,29 @@ pub const LISTS: Family = Family {
 fn list_commands_match_the_reference() {
     rig::compare(&[&LISTS]);
 }
+
+/// One list that keeps crossing the limit of a listpack, by elements few enough to be found again.
+/// When it becomes one again shows where Redis's nodes were split and merged.
+const CROSSINGS: Family = Family {
+    name: "list",
+    small_encodings: &[("list-max-listpack-size", "4")],
+    holes: &[(
+        "item",
+        "6: {1..3} | 3: {900..901 z} | 3: {1900..1901 z} | {4090..4091 z} | {8191..8194 z}",
+    )],
+    templates: &[
+        "3: (LPUSH | RPUSH) list:1 {item}*1..6; OBJECT ENCODING list:1",
+        "10: LINSERT list:1 (BEFORE | AFTER) {item} {item}; OBJECT ENCODING list:1",
+        "4: LSET list:1 {-5..5} {item}; OBJECT ENCODING list:1",
+        "6: LREM list:1 {-2..2} {item}; OBJECT ENCODING list:1",
+        "8: (LPOP | RPOP) list:1 {1..3}; OBJECT ENCODING list:1",
+        "LTRIM list:1 {0..3} {-4..-1}; OBJECT ENCODING list:1",
+        "LMOVE list:1 list:1 (LEFT | RIGHT) (LEFT | RIGHT); OBJECT ENCODING list:1",
+        "SORT list:1 BY nosort STORE list:1; OBJECT ENCODING list:1",
+    ],
+};
+
+#[test]
+fn a_list_changes_its_encoding_when_the_reference_does() {
+    rig::compare(&[&CROSSINGS]);
+}

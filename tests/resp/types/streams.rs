@@ -1,20 +1,9 @@
 //! Streams where random commands do not reach: readers that wait, long streams, node boundaries.
 
+use super::waiting;
 use crate::support::{Client, Command, Config, Levee, Reference, Value};
 
 const NEW_FOR_GROUP: &str = "BLOCK 0 COUNT 1 STREAMS s >";
-
-/// Clients that have sent these commands, and have begun to wait in this order.
-fn waiting<const N: usize>(levee: &Levee, commands: [&str; N]) -> [Client; N] {
-    let (mut observer, mut count) = (levee.connect(), 0);
-    commands.map(|command| {
-        let mut client = levee.connect();
-        client.send(command);
-        count += 1;
-        observer.wait_for_info("blocked_clients", count);
-        client
-    })
-}
 
 fn read_as(group: &str, consumer: &str) -> String {
     format!("XREADGROUP GROUP {group} {consumer} {NEW_FOR_GROUP}")

@@ -1,4 +1,4 @@
-//! A large list: chunks in a ring, none of them empty.
+//! A large list's elements: chunks in a ring, none of them empty.
 //!
 //! Each chunk knows the position of its first element, so an index is found by binary search.
 //! Positions start anywhere. When a chunk's count changes, those on its shorter side are shifted,
@@ -11,11 +11,11 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::End;
-use super::links::{self, MAX_BYTES, Walk};
-use super::run::{Buffer, Run};
+use super::links::{self, Walk};
+use super::run::{Buffer, FULL_LENGTHS, Run};
 use super::size::Size;
 use crate::engine::values::{Item, allocation_size};
-use crate::engine::{Garbage, LARGEST_FREED_IN_PLACE, Object};
+use crate::engine::{Garbage, LARGEST_FREED_IN_PLACE};
 
 #[derive(Clone)]
 enum Chunk {
@@ -28,7 +28,7 @@ enum Chunk {
 impl Chunk {
     fn of(item: Item) -> Self {
         match item {
-            Item::Bytes(bytes) if links::width(item) >= MAX_BYTES => Self::Lone(bytes.into()),
+            Item::Bytes(bytes) if !links::can_hold(item) => Self::Lone(bytes.into()),
             _ => Self::Run(Buffer::of(iter::once(item))),
         }
     }
@@ -63,18 +63,6 @@ pub struct Deque {
     size: Size,
     /// The sum of the chunks' footprints.
     chunk_bytes: usize,
-    /// Whether Redis would have it as a quicklist, which depends on its past as well as its size.
-    pub is_quicklist: bool,
-}
-
-impl Object for Deque {
-    fn footprint(&self) -> usize {
-        self.chunk_bytes + allocation_size(self.slots.capacity() * size_of::<Slot>())
-    }
-
-    fn duplicate(&self) -> Box<dyn Object> {
-        Box::new(self.clone())
-    }
 }
 
 impl Deque {
@@ -90,8 +78,8 @@ impl Deque {
         self.size
     }
 
-    pub fn chunk_count(&self) -> usize {
-        self.slots.len()
+    pub fn footprint(&self) -> usize {
+        self.chunk_bytes + allocation_size(self.slots.capacity() * size_of::<Slot>())
     }
 
     /// As much of a range that is not empty as lies in the first chunk that the walk meets.
@@ -110,31 +98,37 @@ impl Deque {
 
     /// Makes `item` the element at `index`, ahead of the one that was there.
     #[inline]
-    pub fn insert(&mut self, index: usize, item: Item, max_count: usize) {
+    pub fn insert(&mut self, index: usize, item: Item) {
         let (at, offset) = self.locate(index);
-        if self.try_put(at, offset..offset, item, max_count) {
+        if self.try_put(at, offset, item) {
             return;
         }
         if offset == 0 {
-            self.insert_between(at, item, max_count);
+            self.insert_between(at, item);
         } else if offset == self.count_at(at) {
             self.add(at + 1, Chunk::of(item));
         } else {
             self.split(at, offset);
-            self.insert_between(at + 1, item, max_count);
-            (at.max(1)..=at + 3).rev().for_each(|at| self.merge_into_previous(at, max_count));
+            self.insert_between(at + 1, item);
+            (at.max(1)..=at + 3).rev().for_each(|at| self.merge_into_previous(at));
         }
     }
 
-    pub fn set(&mut self, index: usize, item: Item, max_count: usize) {
+    /// Returns the size of the element that was there.
+    pub fn set(&mut self, index: usize, item: Item) -> Size {
         let (at, offset) = self.locate(index);
-        if !self.try_put(at, offset..offset + 1, item, max_count) {
-            match self.count_at(at) {
-                1 => drop(self.take(at)),
-                _ => _ = self.edit(at, |run| run.remove(offset..offset + 1)),
-            }
-            self.insert(index, item, max_count);
+        let range = offset..offset + 1;
+        if let Some(Some(old)) = self.edit(at, |run| run.replace(range.clone(), iter::once(item))) {
+            return old;
         }
+        let before = self.size;
+        match self.count_at(at) {
+            1 => drop(self.take(at)),
+            _ => _ = self.edit(at, |run| run.remove(range)),
+        }
+        let old = before - self.size;
+        self.insert(index, item);
+        old
     }
 
     /// Removes elements at one end, and returns what would take long to free.
@@ -154,20 +148,30 @@ impl Deque {
             }
             count -= held;
         }
-        self.release_slots();
+        super::release(&mut self.slots);
         (!garbage.is_empty()).then(|| Box::new(garbage) as Garbage)
     }
 
     /// As [`Run::remove_equal`].
-    pub fn remove_equal(&mut self, item: Item, from: End, limit: usize) -> usize {
+    pub fn remove_equal(
+        &mut self,
+        item: Item,
+        from: End,
+        limit: usize,
+        mut note: impl FnMut(usize),
+    ) {
         // Chunks are taken off the end and put back, since in the middle each change would shift
         // the positions of half of them.
-        let (mut passed, mut found) = (SmallVec::<[Chunk; 4]>::new(), 0);
+        let (mut passed, mut found, len) = (SmallVec::<[Chunk; 4]>::new(), 0, self.size.count);
         while found < limit && !self.slots.is_empty() {
+            let reach = len - self.size.count;
             let mut chunk = self.take(from.pick(0, self.slots.len() - 1));
             match &mut chunk {
-                Chunk::Run(run) => found += run.remove_equal(item, from, limit - found),
+                Chunk::Run(run) => {
+                    found += run.remove_equal(item, from, limit - found, |it| note(reach + it));
+                }
                 Chunk::Lone(bytes) if Item::Bytes(bytes) == item => {
+                    note(reach);
                     found += 1;
                     continue;
                 }
@@ -178,8 +182,7 @@ impl Deque {
         for chunk in passed.into_iter().rev().filter(|chunk| chunk.size().count > 0) {
             self.add(from.pick(0, self.slots.len()), chunk);
         }
-        self.release_slots();
-        found
+        super::release(&mut self.slots);
     }
 
     /// The chunk of an index, and the index within that. The list's end is in its last chunk.
@@ -203,17 +206,14 @@ impl Deque {
     }
 
     #[inline]
-    fn try_put(&mut self, at: usize, range: Range<usize>, item: Item, max_count: usize) -> bool {
-        self.edit(at, |run| run.replace(range, iter::once(item), max_count)) == Some(true)
+    fn try_put(&mut self, at: usize, offset: usize, item: Item) -> bool {
+        self.edit(at, |run| run.replace(offset..offset, iter::once(item))).flatten().is_some()
     }
 
     /// Puts an item between a chunk and the one before it.
-    fn insert_between(&mut self, at: usize, item: Item, max_count: usize) {
-        let fits_before = at.checked_sub(1).is_some_and(|before| {
-            let end = self.count_at(before);
-            self.try_put(before, end..end, item, max_count)
-        });
-        if !fits_before && !self.try_put(at, 0..0, item, max_count) {
+    fn insert_between(&mut self, at: usize, item: Item) {
+        let fits_before = at > 0 && self.try_put(at - 1, self.count_at(at - 1), item);
+        if !fits_before && !self.try_put(at, 0, item) {
             self.add(at, Chunk::of(item));
         }
     }
@@ -228,11 +228,10 @@ impl Deque {
         self.add(at + 1, Chunk::Run(rest.expect("only a run has a middle")));
     }
 
-    fn merge_into_previous(&mut self, at: usize, max_count: usize) {
+    fn merge_into_previous(&mut self, at: usize) {
         let chunk = |at: usize| self.slots.get(at).map(|slot| &slot.chunk);
         if let (Some(Chunk::Run(previous)), Some(Chunk::Run(run))) = (chunk(at - 1), chunk(at))
-            && previous.links().len() + run.links().len() <= MAX_BYTES
-            && previous.size().count + run.size().count <= max_count
+            && previous.links().len() + run.links().len() <= FULL_LENGTHS.0
         {
             let merged = Buffer::of(previous.all().chain(run.all()));
             self.take(at);
@@ -256,9 +255,7 @@ impl Deque {
     }
 
     fn add(&mut self, at: usize, chunk: Chunk) {
-        if self.slots.len() == self.slots.capacity() {
-            self.slots.reserve_exact(self.slots.len() / 8 + 1);
-        }
+        super::reserve_one(&mut self.slots);
         let end = self.slots.front().map_or(0, |first| first.position + self.size.count as i64);
         let (position, size) = (self.slots.get(at).map_or(end, |it| it.position), chunk.size());
         self.chunk_bytes += chunk.footprint();
@@ -284,13 +281,6 @@ impl Deque {
                 (0..at).for_each(|at| self.slots[at].position -= distance);
             }
             _ => (at..self.slots.len()).for_each(|at| self.slots[at].position += distance),
-        }
-    }
-
-    #[inline]
-    fn release_slots(&mut self) {
-        if self.slots.len() + 2 < self.slots.capacity() / 2 {
-            self.slots.shrink_to_fit();
         }
     }
 }

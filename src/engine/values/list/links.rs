@@ -20,8 +20,8 @@ const LONG: u8 = 0x80;
 const INTEGER: u8 = 0xa0;
 const SMALL_INTEGER: u8 = 0xa8;
 
-/// The most bytes of links and bodies in a row, which is within what a head can describe.
-pub const MAX_BYTES: usize = 8192;
+/// The longest text that a head can describe.
+const MAX_TEXT_LEN: usize = 0x1fff;
 
 /// The link that is all there is when there are no elements.
 pub const EMPTY: [u8; 1] = [0];
@@ -37,6 +37,11 @@ pub fn width(item: Item) -> usize {
             (65 - (integer ^ (integer >> 63)).leading_zeros() as usize).div_ceil(8)
         }
     }
+}
+
+#[inline]
+pub fn can_hold(item: Item) -> bool {
+    !matches!(item, Item::Bytes(bytes) if bytes.len() > MAX_TEXT_LEN)
 }
 
 /// Fills `room` with `items` and the links around them, for a place between two `heads`.

@@ -1,14 +1,22 @@
-//! Up to 8 kB of linked elements, and the two places where they are kept: a small list's entry,
+//! Some kilobytes of linked elements, and the two places where they are kept: a small list's entry,
 //! and a [`Buffer`], of which a large list has many.
 
 use std::iter;
 use std::ops::Range;
 
 use super::End;
-use super::links::{self, Link, MAX_BYTES, Walk};
+use super::links::{self, Link, Walk};
 use super::size::Size;
 use crate::engine::Entry;
 use crate::engine::values::{Item, allocation_size};
+
+pub const MAX_IN_ENTRY: usize = 8192;
+
+/// The lengths at which a buffer is full: the first if it has many elements, which take time to
+/// walk, and else the second. Both are blocks that fill the allocator's pages, where those of 4
+/// and 8 kB leave a fifteenth of them unused.
+pub const FULL_LENGTHS: (usize, usize) = (7 << 10, 16 << 10);
+const MANY_ELEMENTS: usize = 256;
 
 pub trait Run {
     fn size(&self) -> Size;
@@ -16,6 +24,9 @@ pub trait Run {
     fn set_size(&mut self, size: Size);
 
     fn links(&self) -> &[u8];
+
+    /// How long the links may grow.
+    fn max_bytes(&self) -> usize;
 
     /// Puts `len` bytes in the place of a range of the links, and returns them to be filled in.
     fn make_room(&mut self, range: Range<usize>, len: usize) -> &mut [u8];
@@ -26,50 +37,56 @@ pub trait Run {
         Walk::new(link, from, range.len())
     }
 
-    /// Puts `items` in the place of a range of the elements, unless the run would then be too long
-    /// or have grown beyond `max_count`.
+    /// Puts `items` in the place of a range of the elements, and returns the size of those. If the
+    /// items do not fit, it changes nothing.
     #[inline]
     fn replace<'a>(
         &mut self,
         range: Range<usize>,
         items: impl Iterator<Item = Item<'a>> + Clone,
-        max_count: usize,
-    ) -> bool {
+    ) -> Option<Size> {
         let (old, links) = (self.size(), self.links());
         let start = Link::at(links, range.start, old.count);
         let mut end = start;
-        let kept = range.fold(old, |size, _| size - Size::of(end.pass(End::Left)));
-        let (size, len) = items
-            .clone()
-            .fold((kept, 1), |(size, len), item| (size + Size::of(item), len + links::width(item)));
+        let removed = range.map(|_| Size::of(end.pass(End::Left))).sum();
+        let (added, len) = measure(items.clone());
         let (bytes, heads) = (start.offset..end.offset + 1, (start.before, end.after()));
-        if links.len() - bytes.len() + len > MAX_BYTES || size.count > max_count.max(old.count) {
-            return false;
+        let total = links.len() - bytes.len() + len;
+        if total > self.max_bytes() || !items.clone().all(links::can_hold) {
+            return None;
         }
         links::write(self.make_room(bytes, len), heads, items);
-        self.set_size(size);
-        true
+        self.set_size(old - removed + added);
+        Some(removed)
     }
 
     #[inline]
     fn remove(&mut self, range: Range<usize>) {
-        self.replace(range, iter::empty(), usize::MAX);
+        self.replace(range, iter::empty());
     }
 
-    /// Removes the first `limit` elements that equal `item`, and tells how many there were.
-    fn remove_equal(&mut self, item: Item, from: End, limit: usize) -> usize {
+    /// Removes the first `limit` elements that equal `item`, at least 1, and tells how many there
+    /// were. `note` is told how far each was from the end.
+    fn remove_equal(
+        &mut self,
+        item: Item,
+        from: End,
+        limit: usize,
+        mut note: impl FnMut(usize),
+    ) -> usize {
         let count = self.size().count;
-        let mut matches = self.walk(0..count, from).enumerate().filter(|it| it.1 == item);
-        let Some((first, _)) = matches.next() else {
+        let matches = self.walk(0..count, from).enumerate().filter(|it| it.1 == item);
+        let mut distances = matches.map(|it| it.0).take(limit).inspect(|&distance| note(distance));
+        let Some(first) = distances.next() else {
             return 0;
         };
-        let (last, found) = matches.take(limit - 1).fold((first, 1), |sum, it| (it.0, sum.1 + 1));
+        let (last, found) = distances.fold((first, 1), |(_, found), last| (last, found + 1));
         let span = from.pick(first..last + 1, count - 1 - last..count - first);
         if span.len() == found {
             self.remove(span);
         } else {
             let kept = Buffer::of(self.walk(span.clone(), End::Left).filter(|it| *it != item));
-            self.replace(span, kept.all(), usize::MAX);
+            self.replace(span, kept.all());
         }
         found
     }
@@ -77,6 +94,13 @@ pub trait Run {
     fn all(&self) -> Walk<'_> {
         self.walk(0..self.size().count, End::Left)
     }
+}
+
+/// The size of some items, and the bytes that they take with the links around them.
+#[inline]
+fn measure<'a>(items: impl Iterator<Item = Item<'a>>) -> (Size, usize) {
+    let empty = (Size::default(), links::EMPTY.len());
+    items.fold(empty, |(size, len), item| (size + Size::of(item), len + links::width(item)))
 }
 
 /// A run's [`Size`], which is bounded by its length.
@@ -119,6 +143,11 @@ impl Run for Entry {
     }
 
     #[inline]
+    fn max_bytes(&self) -> usize {
+        MAX_IN_ENTRY
+    }
+
+    #[inline]
     fn make_room(&mut self, range: Range<usize>, len: usize) -> &mut [u8] {
         self.splice(SIZE_BYTES + range.start..SIZE_BYTES + range.end, len)
     }
@@ -127,7 +156,7 @@ impl Run for Entry {
 /// A run whose spare room is on the side that last grew, so that a push or a pop seldom moves it.
 #[derive(Clone)]
 pub struct Buffer {
-    /// As long as the allocator's block, and so no longer than [`MAX_BYTES`].
+    /// As long as the allocator's block.
     bytes: Box<[u8]>,
     used: Range<u16>,
     size: ShortSize,
@@ -136,8 +165,7 @@ pub struct Buffer {
 impl Buffer {
     /// The items must be few enough for a run, as those from part of another are.
     pub fn of<'a>(items: impl Iterator<Item = Item<'a>> + Clone) -> Self {
-        let len = items.clone().map(links::width).sum::<usize>() + 1;
-        let size = items.clone().map(Size::of).fold(Size::default(), |sum, size| sum + size);
+        let (size, len) = measure(items.clone());
         let mut bytes = block_for(len);
         links::write(&mut bytes, (0, 0), items);
         Self { bytes, used: 0..len as u16, size: size.into() }
@@ -166,6 +194,12 @@ impl Run for Buffer {
     #[inline]
     fn links(&self) -> &[u8] {
         &self.bytes[self.used.start.into()..self.used.end.into()]
+    }
+
+    #[inline]
+    fn max_bytes(&self) -> usize {
+        let (short, long) = FULL_LENGTHS;
+        if self.used.len() <= short && self.size().count >= MANY_ELEMENTS { short } else { long }
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! How large Redis would find a list, which decides what OBJECT ENCODING calls it.
 
+use std::iter::Sum;
 use std::ops::{Add, Sub};
 
 use crate::engine::values::packed::LISTPACK_FRAME;
@@ -30,6 +31,15 @@ impl Size {
         }
     }
 
+    /// Whether it is within a fraction of the one bound that the setting names.
+    #[inline]
+    pub fn is_within_part(self, limit: Self, divisor: usize) -> bool {
+        match limit.count {
+            usize::MAX => self.listpack_bytes + LISTPACK_FRAME <= limit.listpack_bytes / divisor,
+            count => self.count <= count / divisor,
+        }
+    }
+
     #[inline]
     pub fn is_within(self, limit: Self) -> bool {
         self.count <= limit.count && self.listpack_bytes + LISTPACK_FRAME <= limit.listpack_bytes
@@ -43,6 +53,12 @@ impl Add for Size {
     fn add(self, other: Self) -> Self {
         let listpack_bytes = self.listpack_bytes + other.listpack_bytes;
         Self { count: self.count + other.count, listpack_bytes }
+    }
+}
+
+impl Sum for Size {
+    fn sum<Sizes: Iterator<Item = Self>>(sizes: Sizes) -> Self {
+        sizes.fold(Self::default(), Add::add)
     }
 }
 

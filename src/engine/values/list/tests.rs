@@ -1,5 +1,3 @@
-use std::collections::VecDeque;
-
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -15,7 +13,7 @@ fn texts<'a>(items: impl Iterator<Item = Item<'a>>) -> Vec<Vec<u8>> {
 
 /// Mostly short, with many repeats, and now and then at the edge of a width.
 fn any_text(rng: &mut StdRng) -> Vec<u8> {
-    const LENGTHS: [usize; 12] = [0, 127, 128, 255, 256, 700, 3000, 4096, 8187, 8188, 8189, 20_000];
+    const LENGTHS: [usize; 12] = [0, 127, 128, 255, 256, 700, 3000, 4096, 8188, 8191, 8192, 20_000];
     match rng.random_range(0..20) {
         0 | 1 => vec![b'x'; LENGTHS[rng.random_range(0..LENGTHS.len())]],
         2..6 => (rng.random::<i64>() >> rng.random_range(0..64)).to_string().into_bytes(),
@@ -34,8 +32,8 @@ fn change_both(list: &mut List, model: &mut VecDeque<Vec<u8>>, rng: &mut StdRng,
             model.insert(end.pick(0, len), text);
         }
         16..24 => {
-            list.insert(index, &text, limits);
-            model.insert(index, text);
+            list.insert(index, end, &text, limits);
+            model.insert(end.pick(index, index + 1), text);
         }
         24..30 => {
             list.set(index, &text, limits);
@@ -81,7 +79,7 @@ fn a_list_agrees_with_a_plain_deque_under_every_kind_of_limit() {
             );
         }
         assert_eq!(model, texts(list.iter()));
-        assert_eq!(list.size(), list.iter().map(Size::of).fold(Size::default(), |a, b| a + b));
+        assert_eq!(list.size(), list.iter().map(Size::of).sum());
     }
 }
 
@@ -94,7 +92,7 @@ fn filled(count: usize, text: &[u8]) -> List {
 #[test]
 fn a_large_list_costs_little_more_than_a_byte_an_element() {
     for (len, count, most_each) in
-        [(3, 100_000, 4.1), (100, 10_000, 102.5), (10_240, 500, 10_280.0)]
+        [(3, 100_000, 4.1), (100, 10_000, 102.5), (10_240, 500, 10_290.0)]
     {
         let each = filled(count, &vec![b'x'; len]).0.footprint() as f64 / count as f64;
 
@@ -103,12 +101,12 @@ fn a_large_list_costs_little_more_than_a_byte_an_element() {
 }
 
 #[test]
-fn insertions_in_one_place_leave_chunks_well_filled() {
+fn insertions_in_one_place_leave_a_list_compact() {
     let mut list = filled(3000, b"0123456789");
 
-    (0..5000).for_each(|_| list.insert(740, b"0123456789", &Limits::default()));
+    (0..5000).for_each(|_| list.insert(640, End::Left, b"0123456789", &Limits::default()));
 
-    assert!(list.deque().unwrap().chunk_count() <= 2 * 8000 * 11 / MAX_BYTES);
+    assert!(list.0.footprint() <= 8000 * 12);
 }
 
 #[test]

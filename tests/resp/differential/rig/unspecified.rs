@@ -26,6 +26,11 @@ pub fn with_companions(command: Command) -> Vec<Command> {
         "SINTERSTORE" | "SUNIONSTORE" | "SDIFFSTORE" => {
             [vec![command.on_key("OBJECT ENCODING", "")], forget_order(&command)].concat()
         }
+        // Redis unpacks a sorted set in order to sort it, where Levee leaves it small.
+        "SORT" | "SORT_RO" => {
+            let member = "z".repeat(100);
+            vec![command.on_key("ZADD", &format!("0 {member}")), command.on_key("ZREM", &member)]
+        }
         _ => Vec::new(),
     };
     [vec![command], after].concat()
