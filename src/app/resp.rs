@@ -32,9 +32,10 @@ impl Resp {
             (0..cores).map(|number| Thread::start_replaceable(format!("engine-{number}")));
         let threads: Vec<Thread> = threads.collect::<io::Result<_>>()?;
         let runtimes = threads.iter().map(|thread| thread.runtime.clone()).collect();
-        let server = Server::start(options.settings.clone(), cache, runtimes)?;
+        let ((listener, address), mut settings) = (port.unzip(), options.settings.clone());
+        settings.address = address.unwrap_or(settings.address);
+        let server = Server::start(settings, cache, runtimes)?;
         let workers = Workers::new(threads, |number| (Arc::clone(&server), number));
-        let (listener, address) = port.unzip();
         address.inspect(|address| tracing::info!("listening on redis://{address}"));
         Ok(Self { server, address, listener, workers, connections: TaskTracker::new() })
     }

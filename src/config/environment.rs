@@ -6,7 +6,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 /// Settings that are text even when they look like a number, a date or a boolean.
-const ALWAYS_TEXT: [&str; 5] = ["url", "table", "dir", "pattern", "order"];
+const ALWAYS_TEXT: [&str; 7] =
+    ["url", "table", "dir", "pattern", "order", "password", "requirepass"];
 
 pub struct Override {
     pub variable: String,

@@ -3,6 +3,7 @@
 //! An error names the setting and its line or variable. None quotes a value, which may be secret.
 
 mod defences;
+mod engine;
 mod environment;
 mod settings;
 mod values;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -11,6 +11,7 @@ use super::Config;
 use super::defences::{
     Consistency, Expiry, FalsePositives, OnChange, PerSecond, RateLimit, Rule, Schedule, Warm,
 };
+use super::engine::Engine;
 use super::values::{Address, Connections, Fraction, Interval, Listen, Password, Size, Span, Ttl};
 use crate::cache::{self, Policy};
 use crate::database::{self, Location};
@@ -120,18 +121,6 @@ impl Default for Cache {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(default, expecting = "a section, [engine]")]
-struct Engine {
-    dir: PathBuf,
-}
-
-impl Default for Engine {
-    fn default() -> Self {
-        Self { dir: "levee-data".into() }
-    }
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a section, [resp]")]
 struct Resp {
@@ -225,7 +214,8 @@ impl Settings {
             return Err(("resources", format!("there can be at most {}", cache::MAX_RESOURCES)));
         }
         let resolve = |(name, resource): (String, Resource)| resource.resolve(name, &self.cache);
-        let settings = server::Settings::default();
+        let (mut settings, directory) = (self.engine.settings, directory.join(self.engine.dir));
+        settings.directory = std::path::absolute(&directory).unwrap_or_else(|_| directory.clone());
         Ok(Config {
             server: match self.resp {
                 Some(resp) => resp.into_options(settings)?,
@@ -247,7 +237,7 @@ impl Settings {
             database: self.database.into_options(location),
             cache: cache::Options {
                 memory_bytes: self.cache.memory.0,
-                directory: directory.join(&self.engine.dir),
+                directory,
                 resources: self.resources.into_iter().map(resolve).collect(),
             },
         })

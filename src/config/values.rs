@@ -66,7 +66,7 @@ fn ttl(value: &Value) -> Result<Option<Duration>, String> {
 }
 
 /// In bytes. As in Redis, kb, mb and gb are powers of 1,024.
-fn size(value: &Value) -> Result<usize, &'static str> {
+pub fn size(value: &Value) -> Result<usize, &'static str> {
     let bytes = match value {
         Value::Integer(bytes) => usize::try_from(*bytes).ok(),
         Value::String(text) => parse_size(&text.to_ascii_lowercase()),
@@ -101,7 +101,7 @@ fn listen(value: &Value) -> Result<SocketAddr, &'static str> {
     )
 }
 
-fn duration(value: &Value, shortest: Duration) -> Option<Duration> {
+pub fn duration(value: &Value, shortest: Duration) -> Option<Duration> {
     // "10M" is ten months, and would be read as minutes once it is in lower case.
     let text = value.as_str().filter(|text| !text.trim_end().ends_with('M'))?;
     let duration = humantime::parse_duration(&text.to_lowercase()).ok();

@@ -193,7 +193,7 @@ impl Session<'_> {
 
     #[cold]
     fn write_error(&mut self, message: &[u8]) {
-        self.tally.errors.add(1);
+        self.tally.count_error(message);
         self.reply.error(message);
     }
 

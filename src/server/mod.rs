@@ -5,6 +5,7 @@
 //! session never waits while it holds a lock: it returns a `Pause`, and its connection waits.
 //! Other threads reach a session only through its `client`'s mailbox.
 
+mod admin;
 mod blocking;
 mod client;
 mod connection;
@@ -37,10 +38,11 @@ use tokio_util::sync::CancellationToken;
 
 pub use client::Addresses;
 pub use detached::Batch;
-pub use settings::{Password, Settings};
+pub use settings::{Password, Setting, Settings, Written};
 
 use crate::cache::Cache;
 use crate::engine::{DATABASES, Keyspace, Millis};
+use admin::Admin;
 use blocking::Waiters;
 use client::Clients;
 use gate::Gate;
@@ -66,6 +68,7 @@ pub struct Server {
     pub shutdown: CancellationToken,
     gate: Gate,
     settings: ArcSwap<Settings>,
+    admin: Admin,
     clients: Clients,
     pubsub: PubSub,
     tracking: Tracking,
@@ -99,6 +102,7 @@ impl Server {
             shutdown: CancellationToken::new(),
             gate: Gate::new(keyspace, threads.len()),
             settings: ArcSwap::from_pointee(settings),
+            admin: Admin::new(),
             clients: Clients::default(),
             pubsub: PubSub::default(),
             tracking: Tracking::default(),

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use hashbrown::HashTable;
 
 use super::session::Session;
-use super::{handshake, pubsub, scripting, tracking, transactions};
+use super::{admin, handshake, pubsub, scripting, tracking, transactions};
 use crate::command::{self, Argument, Command, Flags, Group, Handler, Keys, Outcome, Stop};
 use crate::engine::Db;
 use crate::resp::Args;
@@ -16,6 +16,8 @@ const TABLES: &[(Group, &[Command<Run>])] = &[
     (Group::Transactions, transactions::COMMANDS),
     (Group::Scripting, scripting::COMMANDS),
     (Group::PubSub, pubsub::COMMANDS),
+    (Group::Server, admin::config::COMMANDS),
+    (Group::Server, admin::node::COMMANDS),
 ];
 
 /// How much of a client's words an error quotes.

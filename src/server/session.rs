@@ -106,8 +106,8 @@ impl<'s> Session<'s> {
 
     pub fn output_limit(&self) -> OutputLimit {
         match self.subscriptions.is_empty() {
-            true => self.settings.normal_output,
-            false => self.settings.pubsub_output,
+            true => self.settings.output.normal,
+            false => self.settings.output.pubsub,
         }
     }
 

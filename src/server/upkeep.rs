@@ -10,12 +10,11 @@ use tokio::time::Instant;
 use super::{Server, Settings};
 use crate::engine::{Db, SHARDS, Watch};
 
-const TICK: Duration = Duration::from_millis(100);
-const TICKS_PER_SECOND: u32 = 10;
+const CLIENT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const SLICE: Duration = Duration::from_micros(250);
 /// How much of a tick expiry may take. It is worth more while many of the keys seen have expired.
-const EXPIRY_BUDGET: Duration = Duration::from_millis(3);
-const RICH_EXPIRY_BUDGET: Duration = Duration::from_millis(50);
+const EXPIRY_BUDGET: f64 = 0.03;
+const RICH_EXPIRY_BUDGET: f64 = 0.5;
 const RICH_SHARE: usize = 10;
 
 /// What sessions have given up without entering the keyspace, which a script might have kept them from.
@@ -27,19 +26,26 @@ pub struct Leftovers {
 
 impl Server {
     pub(super) async fn keep_up(self: Arc<Self>) {
-        let mut next_shard = 0;
-        for tick in (0..TICKS_PER_SECOND).cycle() {
-            tokio::time::sleep(TICK).await;
-            self.expire(&mut next_shard).await;
+        let (mut next_shard, mut checked_at) = (0, Instant::now());
+        loop {
+            let tick = Duration::from_secs(1) / self.settings.load().ticks_per_second;
+            tokio::time::sleep(tick).await;
+            let sample = |db: &mut Db| {
+                self.sample(db);
+                false
+            };
+            self.in_slices(false, sample).await;
+            self.expire(&mut next_shard, tick).await;
             self.in_slices(false, |db| db.is_over_memory() && db.evict()).await;
             self.tidy().await;
-            if tick == 0 {
+            if checked_at.elapsed() >= CLIENT_CHECK_INTERVAL {
+                checked_at = Instant::now();
                 self.check_clients();
             }
         }
     }
 
-    async fn expire(&self, next_shard: &mut usize) {
+    async fn expire(&self, next_shard: &mut usize, tick: Duration) {
         let (began_at, mut seen, mut expired, mut idle_shards) = (Instant::now(), 0, 0, 0);
         let step = |db: &mut Db| {
             *next_shard = (*next_shard + 1) % SHARDS;
@@ -48,7 +54,7 @@ impl Server {
             idle_shards = if found.0 == 0 { idle_shards + 1 } else { 0 };
             let budget =
                 if expired * RICH_SHARE > seen { RICH_EXPIRY_BUDGET } else { EXPIRY_BUDGET };
-            idle_shards < SHARDS && began_at.elapsed() < budget
+            idle_shards < SHARDS && began_at.elapsed() < tick.mul_f64(budget)
         };
         self.in_slices(false, step).await;
     }

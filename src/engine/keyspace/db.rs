@@ -217,15 +217,6 @@ impl<'a> Db<'a> {
         self.ledger.totals(self.totals)
     }
 
-    pub fn reset_totals(&mut self) {
-        self.totals = Totals { changes: self.totals.changes, ..Totals::default() };
-        for Totals { hits, misses, expired, evicted, .. } in
-            self.ledger.totals.iter().map(|it| &**it)
-        {
-            [hits, misses, expired, evicted].iter().for_each(|it| it.store(0, Relaxed));
-        }
-    }
-
     /// The key's spot, or else its hash.
     pub(super) fn find(&mut self, key: &[u8]) -> Result<Spot, u64> {
         let hash = hash_of(key);
