@@ -38,6 +38,17 @@ fn a_script_runs_in_the_selected_database_and_its_own_choice_ends_with_it() {
 }
 
 #[test]
+fn a_blocking_command_does_not_wait() {
+    let levee = Levee::start();
+    let mut client = levee.connect();
+    let pop = eval("return redis.call('blpop', 'list', 0)");
+
+    client.run(&pop).is("nil");
+    client.run("RPUSH list a").is(1);
+    client.run(&pop).is("['list', 'a']");
+}
+
+#[test]
 fn no_script_changes_what_another_sees() {
     let levee = Levee::start();
     let mut client = levee.connect();
