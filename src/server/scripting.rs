@@ -186,7 +186,9 @@ impl Visit<'_, '_, '_> {
         })?;
         self.admit(known, args)
             .inspect_err(|_| self.session.tally.commands[known.id].rejected.add(1))?;
+        self.db.in_script = true;
         self.session.invoke_nested(self.db, known, args);
+        self.db.in_script = false;
         Ok(())
     }
 

@@ -21,6 +21,8 @@ pub const COMMANDS: &[Command] = commands! {
 /// About what a reply spends on a value besides its text.
 const FRAME_BYTES: usize = 8;
 
+const TOO_HEAVY: Stop = Stop::error("ERR the values to sort by are larger than 1 GB in all");
+
 fn sort(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     run(db, args[1], Request::parse(&args[2..], true)?, reply)
 }
@@ -150,8 +152,6 @@ impl Table {
         Ok(())
     }
 }
-
-const TOO_HEAVY: Stop = Stop::error("ERR the values to sort by are larger than 1 GB in all");
 
 fn append(texts: &mut Vec<u8>, item: Item) -> Range<usize> {
     let start = texts.len();

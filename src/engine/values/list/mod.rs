@@ -248,7 +248,7 @@ impl List {
         };
         let (size, limit) = (deque.size(), Size::limit(limits));
         nodes.take_if(|it| it.is_one_listpack(limit) && size.is_within_part(limit, divisor));
-        if nodes.is_none() && size.listpack_bytes <= MAX_IN_ENTRY / divisor {
+        if nodes.is_none() && size.listpack_bytes < MAX_IN_ENTRY / divisor {
             self.move_into_entry();
         }
     }

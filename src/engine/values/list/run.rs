@@ -166,7 +166,7 @@ impl Buffer {
     /// The items must be few enough for a run, as those from part of another are.
     pub fn of<'a>(items: impl Iterator<Item = Item<'a>> + Clone) -> Self {
         let (size, len) = measure(items.clone());
-        let mut bytes = block_for(len);
+        let mut bytes = vec![0; allocation_size(len)].into_boxed_slice();
         links::write(&mut bytes, (0, 0), items);
         Self { bytes, used: 0..len as u16, size: size.into() }
     }
@@ -174,10 +174,6 @@ impl Buffer {
     pub fn footprint(&self) -> usize {
         self.bytes.len()
     }
-}
-
-fn block_for(len: usize) -> Box<[u8]> {
-    vec![0; allocation_size(len)].into()
 }
 
 impl Run for Buffer {
@@ -211,12 +207,15 @@ impl Run for Buffer {
         let fits = if moves_left { total <= end } else { start + total <= capacity };
         let new_start;
         if !fits || allocation_size(total) < capacity - capacity / 4 {
-            let mut bytes = block_for(total);
-            new_start = if moves_left { bytes.len() - total } else { 0 };
-            bytes[new_start..][..left.len()].copy_from_slice(&self.bytes[left]);
-            bytes[new_start + range.start + len..][..right.len()]
-                .copy_from_slice(&self.bytes[right]);
-            self.bytes = bytes;
+            let capacity = allocation_size(total);
+            new_start = if moves_left { capacity - total } else { 0 };
+            let mut bytes = Vec::with_capacity(capacity);
+            bytes.resize(new_start, 0);
+            bytes.extend_from_slice(&self.bytes[left]);
+            bytes.resize(bytes.len() + len, 0);
+            bytes.extend_from_slice(&self.bytes[right]);
+            bytes.resize(capacity, 0);
+            self.bytes = bytes.into();
         } else if moves_left {
             new_start = end - total;
             self.bytes.copy_within(left, new_start);

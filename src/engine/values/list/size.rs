@@ -9,7 +9,7 @@ use crate::engine::values::{Item, Limits};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Size {
     pub count: usize,
-    /// What the elements would take in a listpack, which is more than they take in a run.
+    /// What the elements would take in a listpack, which is no less than they take in a run.
     pub listpack_bytes: usize,
 }
 

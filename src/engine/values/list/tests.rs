@@ -118,3 +118,15 @@ fn trimming_hands_the_memory_over_and_restores_the_small_form() {
     assert!(garbage.is_some());
     assert_eq!(list.0.footprint(), filled(10, &[b'x'; 100]).0.footprint());
 }
+
+#[test]
+fn a_built_list_is_a_listpack_on_both_sides_of_what_an_entry_holds() {
+    for count in 4094..4098 {
+        let mut list = List::large(b"key");
+        list.push(End::Right, &vec![&b"100"[..]; count], &limits(-3));
+
+        list.pack_if_small(&limits(-3));
+
+        assert_eq!((list.encoding(), list.iter().count()), ("listpack", count));
+    }
+}
