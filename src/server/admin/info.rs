@@ -111,7 +111,7 @@ fn clients(page: &mut Page, Sources { server, settings, .. }: &Sources) {
     page.field("pubsub_clients", census.subscribed);
 }
 
-fn memory(page: &mut Page, Sources { settings, figures, .. }: &Sources) {
+fn memory(page: &mut Page, Sources { server, settings, figures, .. }: &Sources) {
     let used_bytes = figures.contents.used_bytes;
     page.size("used_memory", used_bytes);
     page.size("used_memory_peak", figures.peak_bytes);
@@ -122,6 +122,10 @@ fn memory(page: &mut Page, Sources { settings, figures, .. }: &Sources) {
         let ratio = if used_bytes == 0 { 0.0 } else { resident as f64 / used_bytes as f64 };
         page.decimal("mem_fragmentation_ratio", ratio);
     }
+    let scripts = server.scripting.usage();
+    page.size("used_memory_lua", scripts.interpreter_bytes as u64);
+    page.size("used_memory_scripts", scripts.body_bytes as u64);
+    page.field("number_of_cached_scripts", scripts.scripts);
     page.size("maxmemory", settings.keyspace.max_memory_bytes);
     page.field("maxmemory_policy", POLICY.word(&settings.keyspace.policy));
     page.field("mem_allocator", "mimalloc");
@@ -149,6 +153,7 @@ fn stats(page: &mut Page, Sources { server, figures, .. }: &Sources) {
     page.field("rejected_connections", tally.rejected_connections.get());
     page.field("expired_keys", totals.expired);
     page.field("evicted_keys", totals.evicted);
+    page.field("evicted_scripts", server.scripting.usage().evictions);
     page.field("keyspace_hits", totals.hits);
     page.field("keyspace_misses", totals.misses);
     page.field("pubsub_channels", server.pubsub.count(Space::Channels));

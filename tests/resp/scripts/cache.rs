@@ -40,6 +40,8 @@ fn eval_keeps_its_latest_500_scripts_and_spares_those_that_were_loaded() {
     assert_eq!(format!("{replies:?}"), "[500, 501, 502]");
     let cached = (-1..6).filter(|it| is_cached(&mut client, &format!("return {it}")));
     assert_eq!(cached.collect::<Vec<_>>(), [-1, 0, 1, 4, 5]);
+    assert_eq!(client.info("number_of_cached_scripts"), "502");
+    assert_eq!(client.info("evicted_scripts"), "2");
     client.run(eval("return 2")).is(2);
 }
 
