@@ -1,4 +1,4 @@
-//! The large map of bytes to bytes, under hashes, sets and sorted sets.
+//! The large map of bytes to bytes, under hashes and sets.
 //!
 //! It is a [`Table`] whose slots are addresses in their segment's `arena`. So an element costs its
 //! bytes and about ten more, and no change moves more than one segment's elements. A value is any
