@@ -1,8 +1,10 @@
 //! Each type where random commands do not reach.
 
 mod geo;
+mod hashes;
 mod keys;
 mod lists;
+mod sets;
 mod sorted_sets;
 mod streams;
 
