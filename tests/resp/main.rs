@@ -9,4 +9,5 @@ pub mod support;
 
 mod differential;
 mod scripts;
+mod sessions;
 mod types;

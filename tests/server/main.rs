@@ -12,6 +12,7 @@ mod budget;
 mod change_log;
 mod commands;
 mod configuration;
+mod database_16;
 mod defences;
 mod docs;
 mod drain;

@@ -1,0 +1,90 @@
+//! Limits on clients: how many, how idle, and how far behind.
+
+use crate::support::{Command, Config, Levee, wait_until};
+
+#[test]
+fn a_client_beyond_maxclients_is_told_so_until_another_leaves() {
+    let levee = Config::new().set("engine.maxclients", 2).serve();
+    let (mut first, mut second) = (levee.connect(), levee.connect());
+    first.run("PING");
+    second.run("PING");
+
+    let mut third = levee.connect();
+    third.receive().is_error("ERR max number of clients reached");
+    assert!(third.is_closed_by_server());
+
+    drop(second);
+    first.wait_for_info("connected_clients", 1);
+    levee.connect().run("PING").is("+PONG");
+    assert_eq!(first.info("rejected_connections"), "1");
+}
+
+#[test]
+fn timeout_closes_idle_clients_but_not_those_that_wait_for_the_server() {
+    let levee = Config::new().set("engine.timeout", 1).serve();
+    let (mut blocked, mut subscriber) = (levee.connect(), levee.connect());
+    blocked.send("BLPOP queue 0");
+    subscriber.run("SUBSCRIBE news");
+
+    assert!(levee.connect().is_closed_by_server());
+
+    levee.connect().pipeline(["RPUSH queue job", "PUBLISH news text"]);
+    blocked.receive().is("['queue', 'job']");
+    subscriber.receive().is("['message', 'news', 'text']");
+}
+
+#[test]
+fn a_subscriber_that_does_not_read_is_dropped_by_default_and_holds_up_nobody() {
+    let levee = Levee::start();
+    let (mut stuck, mut publisher) = (levee.connect(), levee.connect());
+    stuck.run("SUBSCRIBE news");
+    let publish = Command::from("PUBLISH news").arg(vec![b'x'; 1 << 20]);
+
+    let delivered = (0..200).take_while(|_| publisher.run(&publish).integer() == 1).count();
+
+    assert!((32..200).contains(&delivered), "{delivered}");
+    assert_eq!(publisher.info("client_output_buffer_limit_disconnections"), "1");
+}
+
+#[test]
+fn an_ordinary_client_is_dropped_at_the_hard_limit_or_after_a_time_over_the_soft_one() {
+    for limit in ["normal 1mb 0 0", "normal 0 1mb 1"] {
+        let levee = Config::new().set("engine.client_output_buffer_limit", limit).serve();
+        let (mut stuck, mut observer) = (levee.connect(), levee.connect());
+        stuck.run("SETRANGE key 30000 x");
+
+        stuck.send_all(["GET key"; 1000]);
+
+        observer.wait_for_info("client_output_buffer_limit_disconnections", 1);
+        observer.wait_for_info("connected_clients", 1);
+    }
+}
+
+#[test]
+fn a_request_or_a_transaction_over_the_query_buffer_limit_closes_its_connection() {
+    let levee = Config::new().set("engine.client_query_buffer_limit", "1mb").serve();
+    let set = |len| Command::from("SET key").arg(vec![b'x'; len]).bytes();
+    for requests in [
+        set(2 << 20),
+        [b"MULTI\r\n".to_vec(), set(10_000).repeat(200), b"EXEC\r\n".to_vec()].concat(),
+    ] {
+        let mut client = levee.connect();
+
+        client.try_write(requests);
+
+        wait_until("the connection is closed", || client.try_receive().is_err());
+    }
+    levee.connect().run("DBSIZE").is(0);
+}
+
+#[test]
+fn a_reply_that_would_be_enormous_is_an_error_and_the_connection_lives() {
+    let levee = Levee::start();
+    let mut client = levee.connect();
+    client.run("SETRANGE key 30000 x");
+
+    let reply = client.run(Command::from("MGET").args(vec!["key"; 100_000]));
+
+    reply.is_error("ERR the reply would be larger than 1 GB");
+    client.run("PING").is("+PONG");
+}
