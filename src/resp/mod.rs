@@ -19,6 +19,11 @@ pub enum Protocol {
     Resp3 = 3,
 }
 
+/// What C takes `bytes` to be: all before the first zero.
+pub fn until_zero(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}
+
 /// A request that outlives the buffer that it came in.
 #[derive(Clone, Debug, Default)]
 pub struct OwnedArgs {

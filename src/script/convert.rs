@@ -2,10 +2,10 @@
 //! as `{ok = "OK"}` or `{map = {...}}`.
 
 use super::fault::{Fault, Outcome};
-use super::helpers::{MAX_DEPTH, truncate, until_zero};
+use super::helpers::{MAX_DEPTH, truncate};
 use super::lua::{Stack, Table, Value};
 use crate::command::MAX_REPLY_BYTES;
-use crate::resp::{Protocol, Reply, Token, Tokens};
+use crate::resp::{Protocol, Reply, Token, Tokens, until_zero};
 
 /// Pushes the next reply, which was written under `protocol`.
 pub fn push_reply(stack: &Stack, tokens: &mut Tokens, protocol: Protocol) -> Outcome {

@@ -12,11 +12,6 @@ pub fn truncate(number: f64) -> i64 {
     if number.abs() < -(i64::MIN as f64) { number as i64 } else { i64::MIN }
 }
 
-/// What C takes `bytes` to be: all before the first zero.
-pub fn until_zero(bytes: &[u8]) -> &[u8] {
-    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
-}
-
 impl Stack {
     pub fn wrong_type(&self, number: usize, expected: &str) -> Fault {
         let is_missing = number > self.argument_count();

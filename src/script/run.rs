@@ -3,12 +3,11 @@
 use super::cache::Script;
 use super::convert::{trim_line_ends, write_reply};
 use super::fault::{Fault, Outcome};
-use super::helpers::until_zero;
 use super::lua::{Handle, Stack, Value};
 use super::sandbox::Sandbox;
 use crate::command::{self, Stop};
 use crate::number::format_significant;
-use crate::resp::{Args, Reply};
+use crate::resp::{Args, Reply, until_zero};
 
 /// Garbage below this is left to the collector's own pace.
 const SLACK_BYTES: usize = 16 << 20;

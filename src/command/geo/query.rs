@@ -7,7 +7,7 @@ use crate::engine::values::SortedSet;
 use crate::engine::values::geo::{Point, Shape};
 use crate::engine::values::sorted_set::Direction;
 use crate::number::parse_double;
-use crate::resp::Args;
+use crate::resp::{Args, until_zero};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -115,8 +115,8 @@ impl<'a> Query<'a> {
         if !from_member {
             self.centre = parse_point(words.values()?)?;
         } else if let (member, Some(_)) = (words.value()?, set) {
-            let name = || &member[..memchr::memchr(0, member).unwrap_or(member.len())];
-            let missing = || Stop::joined(&[b"ERR member ", name(), b" does not exist"]);
+            let missing =
+                || Stop::joined(&[b"ERR member ", until_zero(member), b" does not exist"]);
             self.centre = position(set, member).ok_or_else(missing)?;
         }
         Ok(())

@@ -105,8 +105,7 @@ impl Pop {
             set.change(event(name), |set| {
                 let ranks = self.direction.ranks(0..self.count.min(set.len()), set.len());
                 begin(key, ranks.len(), reply);
-                set.visit(ranks.clone(), self.direction, |it| self.listing.write(it, reply));
-                set.remove_ranks(ranks)
+                set.drain(ranks, self.direction, |element| self.listing.write(element, reply))
             });
             return Ok(true);
         }

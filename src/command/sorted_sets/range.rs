@@ -8,7 +8,7 @@ use crate::engine::Db;
 use crate::engine::values::SortedSet;
 use crate::engine::values::sorted_set::Cut;
 use crate::engine::values::sorted_set::Direction::{self, Ascending, Descending};
-use crate::resp::{Args, Reply};
+use crate::resp::{Args, Reply, until_zero};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum By {
@@ -35,12 +35,17 @@ impl<'a> Bounds<'a> {
         })
     }
 
-    fn ranks(self, set: &SortedSet, direction: Direction) -> Range<usize> {
+    fn all_ranks(self, set: &SortedSet) -> Range<usize> {
+        self.ranks(set, Ascending, usize::MAX)
+    }
+
+    /// As [`SortedSet::ranks`].
+    fn ranks(self, set: &SortedSet, direction: Direction, enough: usize) -> Range<usize> {
         match self {
             Self::Indexes(start, stop) => {
                 direction.ranks(index_range(start, stop, set.len()), set.len())
             }
-            Self::Cuts(min, max) => set.ranks(min, max, direction),
+            Self::Cuts(min, max) => set.ranks(min, max, direction, enough),
         }
     }
 }
@@ -48,13 +53,17 @@ impl<'a> Bounds<'a> {
 /// Unlike a score, a bound may overflow, and is zero if it is empty.
 fn score_cut(word: &[u8], is_max: bool) -> Outcome<Cut<'_>> {
     let (is_excluded, number) = word.strip_prefix(b"(").map_or((false, word), |it| (true, it));
-    let score = match number {
+    let score = match until_zero(number) {
         [] => Some(0.0),
-        _ => str::from_utf8(number).ok().and_then(|it| it.parse::<f64>().ok()),
+        number => str::from_utf8(number).ok().and_then(|it| it.parse::<f64>().ok()),
     };
     let score =
         score.filter(|it| !it.is_nan()).ok_or(Stop::error("ERR min or max is not a float"))?;
-    Ok(if is_excluded == is_max { Cut::BelowScore(score) } else { Cut::AboveScore(score) })
+    Ok(match score {
+        _ if is_excluded == is_max => Cut::BelowScore(score),
+        f64::INFINITY => Cut::AboveAll,
+        _ => Cut::AboveScore(score),
+    })
 }
 
 fn name_cut(word: &[u8], is_max: bool) -> Outcome<Cut<'_>> {
@@ -127,10 +136,11 @@ impl<'a> Query<'a> {
     }
 
     fn ranks(&self, set: &SortedSet) -> Range<usize> {
-        let all = self.bounds.ranks(set, self.direction);
-        let at_most = |limit, most| usize::try_from(limit).map_or(most, |it: usize| it.min(most));
-        let skipped = at_most(self.offset, all.len());
-        let taken = at_most(self.count, all.len() - skipped);
+        let [offset, count] =
+            [self.offset, self.count].map(|it| it.try_into().unwrap_or(usize::MAX));
+        let all = self.bounds.ranks(set, self.direction, offset.saturating_add(count));
+        let skipped = offset.min(all.len());
+        let taken = count.min(all.len() - skipped);
         let within = self.direction.ranks(skipped..skipped + taken, all.len());
         all.start + within.start..all.start + within.end
     }
@@ -195,7 +205,7 @@ pub fn zlexcount(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 
 fn count(db: &mut Db, args: Args, reply: &mut Reply, by: By) -> Outcome {
     let bounds = Bounds::parse(by, args[2], args[3], Ascending)?;
-    reply.count(db.get(args[1])?.map_or(0, |set| bounds.ranks(set, Ascending).len()));
+    reply.count(db.get(args[1])?.map_or(0, |set| bounds.all_ranks(set).len()));
     Ok(())
 }
 
@@ -213,7 +223,7 @@ pub fn zremrangebylex(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 
 fn remove(db: &mut Db, args: Args, reply: &mut Reply, by: By, name: &'static str) -> Outcome {
     let bounds = Bounds::parse(by, args[2], args[3], Ascending)?;
-    let remove = |set: &mut SortedSet| set.remove_ranks(bounds.ranks(set, Ascending));
+    let remove = |set: &mut SortedSet| set.remove_ranks(bounds.all_ranks(set));
     reply
         .count(db.edit::<SortedSet>(args[1])?.map_or(0, |mut set| set.change(event(name), remove)));
     Ok(())

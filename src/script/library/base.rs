@@ -3,8 +3,8 @@
 use std::ffi::CString;
 
 use super::adopt;
+use crate::resp::until_zero;
 use crate::script::fault::{Fault, Outcome};
-use crate::script::helpers::until_zero;
 use crate::script::lua::{Guard, Stack, Table, Value};
 use crate::script::sandbox::{behind_first, look_behind, refuse_sealed};
 

@@ -2,8 +2,9 @@
 
 use std::ffi::c_long;
 
+use crate::resp::until_zero;
 use crate::script::fault::{Fault, Outcome};
-use crate::script::helpers::{truncate, until_zero};
+use crate::script::helpers::truncate;
 use crate::script::lua::{Stack, Table, Value};
 
 const MAX_INTEGER_BYTES: usize = 32;

@@ -3,11 +3,10 @@
 use smallvec::SmallVec;
 
 use crate::number::DoubleText;
-use crate::resp::{Args, Tokens};
+use crate::resp::{Args, Tokens, until_zero};
 use crate::script::cache::digest;
 use crate::script::convert::{push_error, push_reply};
 use crate::script::fault::{Fault, Outcome};
-use crate::script::helpers::until_zero;
 use crate::script::lua::{Stack, Table, Value};
 
 const MAX_LOG_BYTES: usize = 4096;

@@ -7,8 +7,8 @@ use memchr::memmem;
 use super::adopt;
 use super::pattern::{Captured, Matcher};
 use crate::number::format_significant;
+use crate::resp::until_zero;
 use crate::script::fault::{Fault, Outcome};
-use crate::script::helpers::until_zero;
 use crate::script::lua::{Stack, Table, Value};
 
 pub fn add(stack: &Stack, stock: Option<Table>) -> Outcome {

@@ -87,10 +87,11 @@ impl SortedSet {
         }
     }
 
-    /// The ranks of the elements between two cuts, for a reader who goes in `direction`.
-    pub fn ranks(&self, min: Cut, max: Cut, direction: Direction) -> Range<usize> {
+    /// The ranks of the elements between two cuts, for a reader who goes in `direction`. Once
+    /// the reader has `enough`, the rest may be left out.
+    pub fn ranks(&self, min: Cut, max: Cut, direction: Direction, enough: usize) -> Range<usize> {
         let Some(tree) = self.tree() else {
-            return small::ranks(&self.0, min, max, direction);
+            return small::ranks(&self.0, min, max, direction, enough);
         };
         let [start, end] = [min, max].map(|cut| tree.rank(tree.at_cut(cut)));
         start..end.max(start)
@@ -124,21 +125,9 @@ impl SortedSet {
         direction: Direction,
         look: impl FnMut(Element<'a>),
     ) {
-        let packed = || small::Elements::from_rank(&self.0, ranks.start).take(ranks.len());
-        match (self.tree(), direction) {
-            (None, Direction::Ascending) => packed().for_each(look),
-            (None, Direction::Descending) => {
-                let mut unpacked = small::Unpacked::new();
-                unpacked.extend(packed());
-                unpacked.iter().rev().copied().for_each(look);
-            }
-            (Some(tree), Direction::Ascending) => {
-                tree.elements_from(tree.at_rank(ranks.start)).take(ranks.len()).for_each(look);
-            }
-            (Some(tree), Direction::Descending) => {
-                let mut elements = tree.elements_from(tree.at_rank(ranks.end));
-                std::iter::from_fn(|| elements.step_back()).take(ranks.len()).for_each(look);
-            }
+        match self.tree() {
+            Some(tree) => tree.visit(ranks, direction, look),
+            None => _ = small::visit(&self.0, ranks, direction, look),
         }
     }
 
@@ -205,11 +194,26 @@ impl SortedSet {
 
     /// Removes the elements of `ranks`, which must all be there, and tells how many they were.
     pub fn remove_ranks(&mut self, ranks: Range<usize>) -> usize {
+        self.drain(ranks, Direction::Ascending, |_| ())
+    }
+
+    /// As [`SortedSet::visit`], and then [`SortedSet::remove_ranks`].
+    #[inline]
+    pub fn drain(
+        &mut self,
+        ranks: Range<usize>,
+        direction: Direction,
+        look: impl FnMut(Element),
+    ) -> usize {
+        let count = ranks.len();
         match self.0.object_mut::<Tree>() {
-            Some(tree) => tree.remove_ranks(ranks.clone()),
-            None => small::remove_ranks(&mut self.0, ranks.clone()),
+            Some(tree) => {
+                tree.visit(ranks.clone(), direction, look);
+                tree.remove_ranks(ranks);
+            }
+            None => small::drain(&mut self.0, ranks, direction, look),
         }
-        ranks.len()
+        count
     }
 
     fn tree(&self) -> Option<&Tree> {

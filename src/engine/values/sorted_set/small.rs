@@ -12,7 +12,7 @@ use crate::engine::Entry;
 use crate::engine::values::packed::{self, Item, Items};
 
 /// Room on the stack for a set of the default size.
-pub type Unpacked<'a> = SmallVec<[Element<'a>; 128]>;
+type Unpacked<'a> = SmallVec<[Element<'a>; 128]>;
 
 const DECIMAL_SCALES: [f64; 3] = [10.0, 100.0, 1000.0];
 
@@ -28,15 +28,17 @@ impl<'a> Elements<'a> {
 
     pub fn from_cut(entry: &'a Entry, cut: Cut) -> Self {
         let mut elements = Self::from_rank(entry, 0);
-        elements.pass_below(cut);
+        elements.pass_below(cut, usize::MAX);
         elements
     }
 
-    /// Passes over the elements below `cut`, and counts them.
+    /// Passes over up to `most` elements below `cut`, and counts them.
     #[inline]
-    fn pass_below(&mut self, cut: Cut) -> usize {
+    fn pass_below(&mut self, cut: Cut, most: usize) -> usize {
         let (mut passed, mut ahead) = (0, self.0.clone());
-        while let Some(score) = ahead.next() {
+        while passed < most
+            && let Some(score) = ahead.next()
+        {
             let member = || ahead.clone().next().expect("a member follows its score");
             if !cut.is_above(unpack_score(score), member) {
                 break;
@@ -81,13 +83,44 @@ pub fn find(entry: &Entry, member: &[u8]) -> Option<Found> {
     None
 }
 
-pub fn ranks(entry: &Entry, min: Cut, max: Cut, direction: Direction) -> Range<usize> {
+pub fn ranks(
+    entry: &Entry,
+    min: Cut,
+    max: Cut,
+    direction: Direction,
+    enough: usize,
+) -> Range<usize> {
     let mut elements = Elements::from_rank(entry, 0);
     if min.is_by_member() || max.is_by_member() {
         return first_run(&elements.collect::<Unpacked>(), min, max, direction);
     }
-    let start = elements.pass_below(min);
-    start..start + elements.pass_below(max)
+    let start = elements.pass_below(min, usize::MAX);
+    match (max, direction) {
+        (Cut::AboveAll, _) => start..len(entry),
+        (_, Direction::Ascending) => start..start + elements.pass_below(max, enough),
+        (_, Direction::Descending) => start..start + elements.pass_below(max, usize::MAX),
+    }
+}
+
+/// Returns where the bytes of those elements are.
+#[inline]
+pub fn visit<'a>(
+    entry: &'a Entry,
+    ranks: Range<usize>,
+    direction: Direction,
+    look: impl FnMut(Element<'a>),
+) -> Range<usize> {
+    let mut elements = Elements::from_rank(entry, ranks.start);
+    let (start, wanted) = (elements.0.offset(), elements.by_ref().take(ranks.len()));
+    match direction {
+        Direction::Ascending => wanted.for_each(look),
+        Direction::Descending => {
+            let mut unpacked = Unpacked::new();
+            unpacked.extend(wanted);
+            unpacked.iter().rev().copied().for_each(look);
+        }
+    }
+    start..elements.0.offset()
 }
 
 /// Members need not be in order. Redis then answers with the first run that it meets between the
@@ -129,12 +162,14 @@ pub fn remove(entry: &mut Entry, found: Found) {
     packed::splice(entry, found.bytes, 2, &[]);
 }
 
-pub fn remove_ranks(entry: &mut Entry, ranks: Range<usize>) {
-    let Elements(mut items) = Elements::from_rank(entry, ranks.start);
-    let start = items.offset();
-    items.pass(2 * ranks.len());
-    let end = items.offset();
-    packed::splice(entry, start..end, 2 * ranks.len(), &[]);
+pub fn drain(
+    entry: &mut Entry,
+    ranks: Range<usize>,
+    direction: Direction,
+    look: impl FnMut(Element),
+) {
+    let bytes = visit(entry, ranks.clone(), direction, look);
+    packed::splice(entry, bytes, 2 * ranks.len(), &[]);
 }
 
 /// A negative zero loses its sign, as it does in Redis's small sets.

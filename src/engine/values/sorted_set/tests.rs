@@ -58,7 +58,10 @@ impl Twins {
             let cuts = (Cut::BelowScore(score), Cut::AboveScore(score));
             let start = self.model.partition_point(|it| it.0 < score);
             let end = self.model.partition_point(|it| it.0 <= score);
-            assert_eq!(self.set.ranks(cuts.0, cuts.1, Direction::Ascending), start..end);
+            assert_eq!(
+                self.set.ranks(cuts.0, cuts.1, Direction::Ascending, usize::MAX),
+                start..end
+            );
             assert_eq!(pair(self.set.iter_from_score(score).next().unwrap()), self.model[start]);
         }
     }
@@ -134,7 +137,7 @@ fn a_set_that_grows_at_both_ends_is_searched_by_member() {
     twins.check_all();
     for (rank, (_, member)) in twins.model.iter().enumerate() {
         let (min, max) = (Cut::BelowMember(member), Cut::AboveMember(member));
-        assert_eq!(twins.set.ranks(min, max, Direction::Ascending), rank..rank + 1);
+        assert_eq!(twins.set.ranks(min, max, Direction::Ascending, usize::MAX), rank..rank + 1);
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::branches::{Branches, Id, take_numbered};
 use super::index::{Fingerprint, Index};
 use super::leaf::Leaf;
-use super::{Cut, Element};
+use super::{Cut, Direction, Element};
 use crate::engine::values::{Item, allocation_size};
 use crate::engine::{Cursor, Object};
 
@@ -97,6 +97,23 @@ impl Tree {
 
     pub fn elements_from(&self, spot: Spot) -> Elements<'_> {
         Elements { tree: self, leaf: self.leaf(spot.leaf), at: spot.at }
+    }
+
+    #[inline]
+    pub fn visit<'a>(
+        &'a self,
+        ranks: Range<usize>,
+        direction: Direction,
+        look: impl FnMut(Element<'a>),
+    ) {
+        let from = |rank| self.elements_from(self.at_rank(rank));
+        match direction {
+            Direction::Ascending => from(ranks.start).take(ranks.len()).for_each(look),
+            Direction::Descending => {
+                let mut elements = from(ranks.end);
+                std::iter::from_fn(|| elements.step_back()).take(ranks.len()).for_each(look);
+            }
+        }
     }
 
     /// Shows `look` at least `count` elements if there are that many, and returns where to go on.
@@ -254,7 +271,7 @@ pub struct Elements<'a> {
 
 impl<'a> Elements<'a> {
     #[inline]
-    pub fn step_back(&mut self) -> Option<Element<'a>> {
+    fn step_back(&mut self) -> Option<Element<'a>> {
         if self.at == 0 {
             self.leaf = self.tree.leaf(self.leaf.previous?);
             self.at = self.leaf.len();

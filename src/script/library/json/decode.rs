@@ -4,8 +4,9 @@
 use std::borrow::Cow;
 
 use super::{Options, Switch};
+use crate::resp::until_zero;
 use crate::script::fault::{Fault, Outcome};
-use crate::script::helpers::{MAX_DEPTH, until_zero};
+use crate::script::helpers::MAX_DEPTH;
 use crate::script::lua::{Stack, Value};
 
 pub(super) fn decode(stack: &Stack, options: Options) -> Outcome {
