@@ -13,7 +13,9 @@ pub const BITMAPS: Family = Family {
         ("unit", "6: BIT | 4: BYTE | WORD"),
         ("type", "12: i{1..64} | 12: u{1..63} | 4: i64 | 4: u63 | 4: i8 | 4: u8 | {bad_type}"),
         ("bad_type", "u64 | i65 | i0 | u-1 | 'I8' | 'U8' | i | 8 | i08 | ''"),
-        ("field", "{type} (20: {0..130} | 10: #{0..6} | 2: {offset} | #{integer})"),
+        // An index whose offset overflows is left out: Valkey wraps it round, and Levee refuses it.
+        ("field", "{type} (20: {0..130} | 10: #{0..6} | 2: {offset} | #{field_index})"),
+        ("field_index", "3: {-2..300} | 4294967296 | {bad_integer}"),
         ("amount", "6: {-300..300} | 4: {packed_integer} | 2: {extreme} | {integer}"),
         ("overflow", "OVERFLOW (6: WRAP | 8: SAT | 8: FAIL | SPILL)"),
         (

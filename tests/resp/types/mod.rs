@@ -7,6 +7,7 @@ mod lists;
 mod sets;
 mod sorted_sets;
 mod streams;
+mod strings;
 
 use crate::support::{Client, Levee, Reference};
 
