@@ -87,6 +87,7 @@ fn pops_take_each_member_of_a_large_set_once() {
     client.run("EXISTS set").is(0);
 }
 
+/// Not for a stand-in: Redis tries to answer, and allocates until it is stopped.
 #[test]
 fn a_count_that_no_reply_could_hold_is_refused() {
     let levee = Levee::start();
