@@ -26,6 +26,9 @@ pub trait Argument {
 
     /// A blocking command's timeout in seconds, where zero is for ever.
     fn timeout(&self, now: Millis) -> Outcome<Option<Duration>>;
+
+    /// The same in whole milliseconds.
+    fn timeout_millis(&self, now: Millis) -> Outcome<Option<Duration>>;
 }
 
 impl Argument for [u8] {
@@ -76,6 +79,18 @@ impl Argument for [u8] {
                 Err(Stop::error("ERR timeout is out of range"))
             }
             millis => Ok(Some(Duration::from_millis(millis as u64))),
+        }
+    }
+
+    fn timeout_millis(&self, now: Millis) -> Outcome<Option<Duration>> {
+        match parse_integer(self) {
+            None => Err(Stop::error("ERR timeout is not an integer or out of range")),
+            Some(..0) => Err(Stop::error("ERR timeout is negative")),
+            Some(0) => Ok(None),
+            Some(millis) if millis.checked_add_unsigned(now).is_none() => {
+                Err(Stop::error("ERR timeout is out of range"))
+            }
+            Some(millis) => Ok(Some(Duration::from_millis(millis as u64))),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::engine::Kind;
 use crate::engine::values::WrongType;
-use crate::resp::OwnedArgs;
+use crate::resp::{Args, OwnedArgs};
 
 pub type Outcome<T = ()> = Result<T, Stop>;
 
@@ -58,6 +58,12 @@ impl Stop {
     /// An error that quotes a client's words, which need not be UTF-8.
     pub fn joined(parts: &[&[u8]]) -> Self {
         Self::Error(parts.concat().into())
+    }
+
+    /// For a subcommand that has been given words that it has no use for.
+    pub fn subcommand_syntax(args: Args) -> Self {
+        let complaint = b"ERR unknown subcommand or wrong number of arguments for '";
+        Self::joined(&[complaint, args[1], b"'. Try ", &args[0].to_ascii_uppercase(), b" HELP."])
     }
 
     /// For a command's name in lower case.

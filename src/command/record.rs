@@ -80,6 +80,28 @@ pub enum Group {
     Server,
 }
 
+impl Group {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::Bitmap => "bitmap",
+            Self::HyperLogLog => "hyperloglog",
+            Self::List => "list",
+            Self::Set => "set",
+            Self::Hash => "hash",
+            Self::SortedSet => "sorted-set",
+            Self::Geo => "geo",
+            Self::Stream => "stream",
+            Self::Generic => "generic",
+            Self::Transactions => "transactions",
+            Self::Scripting => "scripting",
+            Self::PubSub => "pubsub",
+            Self::Connection => "connection",
+            Self::Server => "server",
+        }
+    }
+}
+
 pub type Positions = SmallVec<[usize; 8]>;
 
 /// Which of a request's words are keys.

@@ -55,7 +55,11 @@ async fn ready(State(service): State<Arc<Service>>) -> Result<&'static str, Prob
 
 async fn metrics(State(service): State<Arc<Service>>) -> impl IntoResponse {
     // With hundreds of resources this takes long enough to hold up the thread's hits.
-    let text = tokio::task::spawn_blocking(move || service.tallies.scrape(&service.cache)).await;
+    let scrape = move || {
+        service.engine.iter().for_each(|engine| engine.report_metrics());
+        service.tallies.scrape(&service.cache)
+    };
+    let text = tokio::task::spawn_blocking(scrape).await;
     let content_type = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
     text.map(|text| (content_type, text)).or(Err(StatusCode::INTERNAL_SERVER_ERROR))
 }

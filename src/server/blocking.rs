@@ -101,6 +101,7 @@ impl Session<'_> {
         let Run::Data(run) = known.run else {
             unreachable!("only commands on data wait");
         };
+        self.count(known, args, self.clock);
         // Its reply will come by mail, after what is there already.
         self.collect_mail();
         let args = wait.retry.take().unwrap_or_else(|| OwnedArgs::new(args));

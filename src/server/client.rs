@@ -8,6 +8,7 @@ use std::task::Waker;
 
 use parking_lot::{Mutex, RwLock};
 
+use super::admin::Manner;
 use crate::resp::{Protocol, Reply};
 
 pub struct Client {
@@ -39,7 +40,12 @@ impl Addresses {
 /// As of the session's last pause.
 #[derive(Clone, Default)]
 pub struct Status {
+    pub descriptor: i32,
     pub name: Vec<u8>,
+    pub library_name: Vec<u8>,
+    pub library_version: Vec<u8>,
+    pub protocol: Protocol,
+    pub manner: Manner,
     pub database: usize,
     pub last_command: Option<&'static str>,
     pub active_at: u64,
@@ -47,7 +53,15 @@ pub struct Status {
     pub output_bytes: usize,
     /// It waits for the server, so its silence is not idleness.
     pub is_waiting: bool,
+    /// By CLIENT PAUSE.
+    pub is_held_back: bool,
     pub is_subscribed: bool,
+    /// To channels, patterns and shard channels.
+    pub subscriptions: [usize; 3],
+    /// How many commands are queued, and their bytes.
+    pub transaction: Option<(usize, usize)>,
+    pub watched_keys: usize,
+    pub tracking_redirect: Option<u64>,
 }
 
 struct Mailbox {
@@ -57,6 +71,8 @@ struct Mailbox {
     limit_bytes: usize,
     /// The number of the wait that it is blocked in. Whoever takes this owes it the reply.
     blocked: Option<u64>,
+    /// The reply that ends this wait is not wanted.
+    is_muted: bool,
 }
 
 impl Client {
@@ -96,6 +112,16 @@ impl Client {
         self.mailbox.lock().blocked = Some(wait);
     }
 
+    /// For one who is still alone in the keyspace, having blocked it.
+    pub fn mute_wait(&self) {
+        self.mailbox.lock().is_muted = true;
+    }
+
+    /// By a command of its own, or by CLIENT PAUSE.
+    pub fn is_blocked(&self) -> bool {
+        self.blocked_in().is_some() || self.status.lock().is_held_back
+    }
+
     pub fn blocked_in(&self) -> Option<u64> {
         self.mailbox.lock().blocked
     }
@@ -105,7 +131,11 @@ impl Client {
     /// for a client that will never see it. Tells whether the wait is over, by whatever means.
     pub fn unblock(&self, wait: u64, answer: impl FnOnce(&mut Reply) -> bool) -> bool {
         let mut mailbox = self.mailbox.lock();
+        let mark = mailbox.mail.mark();
         if mailbox.blocked == Some(wait) && answer(&mut mailbox.mail) {
+            if std::mem::take(&mut mailbox.is_muted) {
+                mailbox.mail.truncate(mark);
+            }
             mailbox.blocked = None;
             self.ring();
         }
@@ -163,7 +193,12 @@ impl Clients {
             addresses,
             created_at: now,
             status: Mutex::new(Status { active_at: now, ..Status::default() }),
-            mailbox: Mutex::new(Mailbox { mail, limit_bytes: usize::MAX, blocked: None }),
+            mailbox: Mutex::new(Mailbox {
+                mail,
+                limit_bytes: usize::MAX,
+                blocked: None,
+                is_muted: false,
+            }),
             has_mail: AtomicBool::new(false),
             is_killed: AtomicBool::new(false),
             is_draining: AtomicBool::new(false),
@@ -183,6 +218,10 @@ impl Clients {
     pub fn remove(&self, client: &Client) {
         client.is_killed.store(true, Ordering::Release);
         self.connected.write().remove(&client.id);
+    }
+
+    pub fn get(&self, id: u64) -> Option<Arc<Client>> {
+        self.connected.read().get(&id).cloned()
     }
 
     pub fn all(&self) -> Vec<Arc<Client>> {

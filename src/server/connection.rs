@@ -6,12 +6,14 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
+use std::os::fd::AsRawFd;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use smallvec::SmallVec;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -58,6 +60,8 @@ impl Server {
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         let mut session =
             Session::new(self, thread, self.clients.create(addresses, waker, self.nanos()));
+        session.client.status.lock().descriptor = socket.as_raw_fd();
+        probe_when_silent(&socket, session.settings.keepalive);
         let mut pause = match session.turn_away() {
             Some(refusal) => {
                 session.tally.rejected_connections.add(1);
@@ -91,6 +95,16 @@ impl Server {
                 .await;
         }
         Ok(())
+    }
+}
+
+/// Without this, a subscriber whose machine has vanished would stay for ever.
+fn probe_when_silent(socket: &TcpStream, silence: Duration) {
+    if !silence.is_zero() {
+        let interval = (silence / 3).max(Duration::from_secs(1));
+        let probes = TcpKeepalive::new().with_time(silence).with_interval(interval).with_retries(3);
+        // The system refuses a time of many hours, and its own then applies.
+        _ = SockRef::from(socket).set_tcp_keepalive(&probes);
     }
 }
 

@@ -12,7 +12,7 @@ use crate::resp::Args;
 pub const OUT_OF_MEMORY: Stop =
     Stop::error("OOM command not allowed when used memory > 'maxmemory'.");
 const NO_AUTH: Stop = Stop::error("NOAUTH Authentication required.");
-const BUSY: Stop = Stop::error(
+pub const BUSY: Stop = Stop::error(
     "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.",
 );
 
@@ -98,7 +98,7 @@ impl Session<'_> {
         let is_allowed = known.flags.contains(Flags::ALLOW_BUSY);
         match known.run {
             Run::Session(run) if is_allowed && !self.must_queue(known) => {
-                self.call(known, |session| run(session, args));
+                self.call(known, args, |session| run(session, args));
             }
             _ if is_allowed => {
                 return Err(Halt::Before(Pause::until(self.server.gate.reopened(closed))));
@@ -117,10 +117,13 @@ impl Session<'_> {
     /// Runs a command of a transaction or a script, where nothing can wait.
     pub fn invoke_nested(&mut self, db: &mut Db, known: &'static Known, args: Args) {
         let was_nested = std::mem::replace(&mut self.is_nested, true);
-        match self.invoke(db, known, args) {
-            Some(wait) if wait.null_is_string => self.reply.null(),
-            Some(_) => self.reply.null_array(),
-            None => {}
+        if let Some(wait) = self.invoke(db, known, args) {
+            if wait.null_is_string {
+                self.reply.null()
+            } else {
+                self.reply.null_array()
+            }
+            self.count(known, args, self.clock);
         }
         self.is_nested = was_nested;
     }
@@ -128,8 +131,8 @@ impl Session<'_> {
     /// Runs a command whose keys are held. It has been answered, unless it would wait.
     #[inline]
     fn invoke(&mut self, db: &mut Db, known: &'static Known, args: Args) -> Option<Box<Wait>> {
-        db.index = self.database % super::ROWS;
-        let wait = self.call(known, |session| match known.run {
+        (db.index, db.touches) = (self.database % super::ROWS, !self.manner.no_touch);
+        let wait = self.call(known, args, |session| match known.run {
             Run::Data(run) => run(db, args, &mut session.reply),
             Run::Session(run) => run(session, args),
             Run::Both(run) => run(session, db, args),
@@ -141,11 +144,12 @@ impl Session<'_> {
         wait
     }
 
-    /// Calls a handler, bounds its reply, writes its error, and counts it.
+    /// Calls a handler, bounds its reply, writes its error, and counts it unless it would wait.
     #[inline]
     pub fn call(
         &mut self,
         known: &Known,
+        args: Args,
         handler: impl FnOnce(&mut Self) -> Outcome,
     ) -> Option<Box<Wait>> {
         let (began_at, mark) = (self.clock, self.reply.mark());
@@ -157,19 +161,27 @@ impl Session<'_> {
             outcome => outcome,
         };
         self.reply.allow(usize::MAX);
-        self.clock = self.server.nanos();
-        let tally = &self.tally.commands[known.id];
-        tally.calls.add(1);
-        tally.nanos.add(self.clock.saturating_sub(began_at));
-        let stop = outcome.err()?;
-        self.reply.truncate(mark);
-        match stop {
-            Stop::Wait(wait) => Some(wait),
-            Stop::Error(message) => {
-                tally.failed.add(1);
-                self.write_error(&message);
-                None
+        if let Err(stop) = outcome {
+            self.reply.truncate(mark);
+            match stop {
+                Stop::Wait(wait) => return Some(wait),
+                Stop::Error(message) => self.write_error(&message),
             }
+            self.tally.commands[known.id].failed.add(1);
+        }
+        self.count(known, args, began_at);
+        None
+    }
+
+    /// Once for each command, however often it is tried.
+    #[inline]
+    pub fn count(&mut self, known: &Known, args: Args, began_at: u64) {
+        self.clock = self.server.nanos();
+        let (tally, nanos) = (&self.tally.commands[known.id], self.clock.saturating_sub(began_at));
+        tally.calls.add(1);
+        tally.nanos.add(nanos);
+        if self.server.admin.observers.mind(nanos) {
+            self.observe(known, args, nanos);
         }
     }
 
@@ -225,6 +237,9 @@ impl Session<'_> {
     /// Evicts, and tells whether memory is within its limit or on its way there.
     #[cold]
     fn make_room(&mut self, db: &mut Db, args: Args) -> bool {
+        if self.server.admin.suspension.is_on() {
+            return true;
+        }
         let request_bytes: usize = args.iter().map(|arg| arg.len()).sum();
         let enough =
             db.used_bytes().saturating_sub(2 * request_bytes as u64 + EVICTION_SLACK_BYTES);

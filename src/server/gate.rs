@@ -59,6 +59,10 @@ impl Gate {
         scopeguard::guard((), |()| _ = self.long_stay.send_replace(None))
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.long_stay.borrow().is_some()
+    }
+
     /// Resolves when the stay that was in the way has ended.
     pub fn reopened(&self, Closed(since): Closed) -> impl Future<Output = ()> + use<> {
         let mut stay = self.long_stay.subscribe();

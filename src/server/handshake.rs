@@ -1,5 +1,6 @@
 //! The commands with which a client sets up its connection, tests it, and ends it.
 
+use super::admin::Manner;
 use super::registry::Run;
 use super::session::Session;
 use super::{REDIS_VERSION, ROWS};
@@ -139,6 +140,8 @@ fn reset(session: &mut Session, _: Args) -> Outcome {
     session.abandon_watch();
     session.unsubscribe_from_all();
     session.stop_tracking();
+    session.stop_monitoring();
+    session.manner = Manner::default();
     (session.transaction, session.database) = (None, 0);
     session.is_authenticated = session.settings.password.is_none();
     session.client.status.lock().name.clear();

@@ -101,8 +101,8 @@ impl Server {
         let server = Arc::new(Self {
             shutdown: CancellationToken::new(),
             gate: Gate::new(keyspace, threads.len()),
+            admin: Admin::new(&settings),
             settings: ArcSwap::from_pointee(settings),
-            admin: Admin::new(),
             clients: Clients::default(),
             pubsub: PubSub::default(),
             tracking: Tracking::default(),
@@ -121,6 +121,7 @@ impl Server {
 
     /// Closes each connection once it has answered what it has read.
     pub fn drain(&self) {
+        self.admin.suspension.end();
         self.clients.drain();
     }
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::ROWS;
+use super::admin::Replies;
 use super::dispatch::Halt;
 use super::registry::{Known, REGISTRY};
 use super::session::{Pause, Session};
@@ -172,6 +173,8 @@ impl Session<'_> {
     fn visit(&mut self, db: &mut Db, window: &mut Window, turn: Turn) -> Result<(), Halt> {
         self.server.record_changes_if_wanted(db, &self.settings);
         db.index = self.database % ROWS;
+        // The wait at the gate is not the first command's time.
+        self.clock = self.server.nanos();
         window.prefetch(db);
         while let Some(next) = window.requests.get(window.done) {
             if next.known.is_some_and(|it| self.is_for_rows(it)) {
@@ -192,8 +195,14 @@ impl Session<'_> {
         let request = &window.requests[window.done];
         let args = &window.words[request.words.clone()];
         self.collect_mail();
-        let stepped =
-            self.admit(request.known, args).map_or(Ok(()), |known| step(self, known, args));
+        let mark = self.reply.mark();
+        let mut stepped = self.admit(request.known, args).map_or(Ok(()), |known| {
+            self.heed_pause(known)?;
+            step(self, known, args)
+        });
+        if self.manner.replies != Replies::On {
+            self.mute(request.known, mark, &mut stepped);
+        }
         window.done += usize::from(matches!(stepped, Ok(()) | Err(Halt::After(_))));
         stepped?;
         if self.is_closing {

@@ -40,7 +40,7 @@ pub enum Space {
 }
 
 impl Space {
-    const ALL: [Self; 3] = [Self::Channels, Self::Patterns, Self::Shards];
+    pub const ALL: [Self; 3] = [Self::Channels, Self::Patterns, Self::Shards];
 
     /// Such as "psubscribe", for the word "subscribe".
     fn name_of(self, word: &str) -> String {
@@ -176,8 +176,7 @@ fn unsubscribe(session: &mut Session, space: Space, args: Args) -> Outcome {
 
 fn channels(session: &mut Session, space: Space, args: Args) -> Outcome {
     if args.len() > 3 {
-        let complaint = b"ERR unknown subcommand or wrong number of arguments for '";
-        return Err(Stop::joined(&[complaint, args[1], b"'. Try PUBSUB HELP."]));
+        return Err(Stop::subcommand_syntax(args));
     }
     let spaces = session.server.pubsub.0.read();
     let is_wanted =

@@ -16,8 +16,6 @@ const TABLES: &[(Group, &[Command<Run>])] = &[
     (Group::Transactions, transactions::COMMANDS),
     (Group::Scripting, scripting::COMMANDS),
     (Group::PubSub, pubsub::COMMANDS),
-    (Group::Server, admin::config::COMMANDS),
-    (Group::Server, admin::node::COMMANDS),
 ];
 
 /// How much of a client's words an error quotes.
@@ -80,7 +78,7 @@ impl Registry {
         for &(group, table) in command::TABLES {
             table.iter().for_each(|it| registry.add(group, with_run(it, Run::Data(it.run))));
         }
-        for &(group, table) in TABLES {
+        for &(group, table) in TABLES.iter().chain(admin::TABLES) {
             table.iter().for_each(|it| registry.add(group, with_run(it, it.run)));
         }
         registry
@@ -110,6 +108,9 @@ impl Registry {
         fn cut(word: &[u8], len: usize) -> &[u8] {
             let word = &word[..word.len().min(len)];
             word.split(|&byte| byte == 0).next().unwrap_or_default()
+        }
+        if let Some(refusal) = admin::unsupported::refusal(args) {
+            return refusal;
         }
         if self.named(args[0]).is_some() {
             let (word, name) = (cut(args[1], QUOTED_BYTES), args[0].to_ascii_uppercase());

@@ -40,7 +40,7 @@ impl Session<'_> {
 
     pub fn step_on_rows(&mut self, known: &'static Known, args: Args) -> Result<(), Halt> {
         let (cache, mut pause) = (&*self.server.cache, None);
-        self.call(known, |session| {
+        self.call(known, args, |session| {
             let reply = &mut session.reply;
             match known.name {
                 "get" | "mget" if session.tracking.is_some() => {

@@ -70,6 +70,11 @@ impl Scripting {
         }))
     }
 
+    /// Stops the script that is on a long stay, even if it has written.
+    pub fn abandon(&self) {
+        _ = self.status.fetch_update(|status| (status != Status::Absent).then_some(Status::Killed));
+    }
+
     pub fn usage(&self) -> Usage {
         let mut usage = self.usage.lock();
         if let Some(interpreter) = self.interpreter.try_lock() {
@@ -97,6 +102,7 @@ fn run(
     is_read_only: bool,
     find: impl FnOnce(&mut Scripts) -> Outcome<Script>,
 ) -> Outcome {
+    session.show_script(args);
     let key_count = usize::try_from(args[2].integer()?)
         .map_err(|_| Stop::error("ERR Number of keys can't be negative"))?;
     let (keys, arguments) = args[3..]
@@ -107,12 +113,13 @@ fn run(
         let rights = Rights::of(&script, is_read_only, session.is_out_of_memory)?;
         let (database, began_at) = (session.database, session.clock);
         std::mem::swap(&mut session.reply, scratch);
+        session.is_in_script = true;
         let mut visit = Visit { session, db, rights, began_at, has_written: false, stay: None };
         let outcome = scripts.run(&script, keys, arguments, &mut visit, scratch);
         drop(visit);
         session.reply.clear(SCRATCH_BYTES);
         std::mem::swap(&mut session.reply, scratch);
-        session.database = database;
+        (session.database, session.is_in_script) = (database, false);
         outcome
     })
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use tokio::time::Sleep;
 
+use super::admin::Manner;
 use super::client::Client;
-use super::pubsub::Subscriptions;
+use super::pubsub::{Space, Subscriptions};
 use super::settings::OutputLimit;
 use super::tally::Tally;
 use super::tracking::Mode;
@@ -30,8 +31,10 @@ pub struct Session<'s> {
     pub watch: Watch,
     pub subscriptions: Subscriptions,
     pub tracking: Option<Box<Mode>>,
+    pub manner: Manner,
     /// A transaction or a script is running its commands.
     pub is_nested: bool,
+    pub is_in_script: bool,
     /// Memory was full, with nothing to evict, when the current request began.
     pub is_out_of_memory: bool,
     /// It ends once the replies so far are sent.
@@ -82,7 +85,9 @@ impl<'s> Session<'s> {
             watch: Watch::default(),
             subscriptions: Subscriptions::default(),
             tracking: None,
+            manner: Manner::default(),
             is_nested: false,
+            is_in_script: false,
             is_out_of_memory: false,
             is_closing: false,
             last_command: None,
@@ -106,6 +111,8 @@ impl<'s> Session<'s> {
 
     pub fn output_limit(&self) -> OutputLimit {
         match self.subscriptions.is_empty() {
+            // It cannot be slowed down, and so must have a limit.
+            _ if self.manner.is_monitor => self.settings.output.replica,
             true => self.settings.output.normal,
             false => self.settings.output.pubsub,
         }
@@ -141,6 +148,11 @@ impl<'s> Session<'s> {
         status.input_bytes = input_bytes;
         status.is_waiting = !matches!(pause, Pause::Input | Pause::Close);
         status.is_subscribed = !self.subscriptions.is_empty();
+        status.subscriptions = Space::ALL.map(|space| self.subscriptions.count(space));
+        status.transaction = self.transaction.as_ref().map(|it| (it.commands().len(), it.bytes()));
+        status.watched_keys = self.watch.key_count();
+        status.tracking_redirect = self.tracking.as_deref().map(Mode::redirect_id);
+        (status.protocol, status.manner) = (self.reply.protocol, self.manner);
     }
 }
 
@@ -152,6 +164,7 @@ impl Drop for Session<'_> {
         self.abandon_watch();
         self.unsubscribe_from_all();
         self.stop_tracking();
+        self.stop_monitoring();
         self.server.clients.remove(&self.client);
     }
 }

@@ -41,6 +41,13 @@ pub struct Mode {
     is_exception: bool,
 }
 
+impl Mode {
+    /// Zero if the news is for the client itself.
+    pub fn redirect_id(&self) -> u64 {
+        self.redirect.as_ref().map_or(0, |client| client.id)
+    }
+}
+
 #[derive(Default)]
 pub struct Tracking {
     /// It is set by one who is alone in the keyspace, so no change that follows can miss it.

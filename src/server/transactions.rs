@@ -28,6 +28,10 @@ impl Transaction {
         (self.is_doomed, self.queued, self.bytes) = (true, Vec::new(), 0);
     }
 
+    pub fn commands(&self) -> impl ExactSizeIterator<Item = &'static Known> {
+        self.queued.iter().map(|it| it.0)
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }

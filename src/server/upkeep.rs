@@ -36,7 +36,8 @@ impl Server {
             };
             self.in_slices(false, sample).await;
             self.expire(&mut next_shard, tick).await;
-            self.in_slices(false, |db| db.is_over_memory() && db.evict()).await;
+            let is_paused = || self.admin.suspension.is_on();
+            self.in_slices(false, |db| db.is_over_memory() && !is_paused() && db.evict()).await;
             self.tidy().await;
             if checked_at.elapsed() >= CLIENT_CHECK_INTERVAL {
                 checked_at = Instant::now();
@@ -48,6 +49,9 @@ impl Server {
     async fn expire(&self, next_shard: &mut usize, tick: Duration) {
         let (began_at, mut seen, mut expired, mut idle_shards) = (Instant::now(), 0, 0, 0);
         let step = |db: &mut Db| {
+            if self.admin.suspension.is_on() {
+                return false;
+            }
             *next_shard = (*next_shard + 1) % SHARDS;
             let found = db.expire(*next_shard);
             (seen, expired) = (seen + found.0, expired + found.1);
@@ -86,7 +90,8 @@ impl Server {
         for client in self.clients.all() {
             let status = client.status.lock();
             let idle = Duration::from_nanos(now.saturating_sub(status.active_at));
-            if !timeout.is_zero() && idle > timeout && !status.is_waiting && !status.is_subscribed {
+            let listens = status.is_waiting || status.is_subscribed || status.manner.is_monitor;
+            if !timeout.is_zero() && idle > timeout && !listens {
                 client.kill();
             } else if status.output_bytes > 0 {
                 client.nudge();

@@ -10,7 +10,6 @@ use crate::command::{Argument, MAX_REPLY_BYTES, Outcome, Positions, Stop, Wait, 
 use crate::engine::values::Stream;
 use crate::engine::values::stream::{Id, IdText};
 use crate::engine::{Db, Kind, Millis};
-use crate::number::parse_integer;
 use crate::resp::{Args, Mark, OwnedArgs, Reply};
 
 /// What ">" stands for: the entries that a group has not been given. No history can follow this id,
@@ -44,7 +43,7 @@ impl<'a> Request<'a> {
                     ..=0 => count = usize::MAX,
                     most => count = most as usize,
                 },
-                b"block" => block = Some(timeout(words.value()?, now)?),
+                b"block" => block = Some(words.value()?.timeout_millis(now)?),
                 b"group" => {
                     reader = Some(words.values()?);
                     only_grouped("GROUP")?;
@@ -103,19 +102,6 @@ pub fn keys(args: Args) -> Positions {
 fn first_half(args: Args, unread: &Words) -> Range<usize> {
     let start = args.len() - unread.0.len();
     start..start + unread.0.len() / 2
-}
-
-/// In milliseconds, where zero is for ever.
-fn timeout(word: &[u8], now: Millis) -> Outcome<Option<Duration>> {
-    match parse_integer(word) {
-        None => Err(Stop::error("ERR timeout is not an integer or out of range")),
-        Some(..0) => Err(Stop::error("ERR timeout is negative")),
-        Some(0) => Ok(None),
-        Some(millis) if millis.checked_add_unsigned(now).is_none() => {
-            Err(Stop::error("ERR timeout is out of range"))
-        }
-        Some(millis) => Ok(Some(Duration::from_millis(millis as u64))),
-    }
 }
 
 /// The reply: the key and the entries of each stream that has something to say.

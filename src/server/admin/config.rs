@@ -41,12 +41,14 @@ fn set(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
     let server = session.server;
     let settings = changed(Settings::clone(&server.settings.load()), &args[2..])?;
     server.settings.store(Arc::new(settings));
+    server.admin.observers.retune(&server.settings, |_| ());
     session.refresh_settings();
     db.options = session.settings.keyspace;
     server.record_changes_if_wanted(db, &session.settings);
 
     // A transaction sees no key vanish between its commands.
-    let (may_evict, began_at) = (!session.is_nested, Instant::now());
+    let may_evict = !session.is_nested && !server.admin.suspension.is_on();
+    let began_at = Instant::now();
     while may_evict && db.is_over_memory() && began_at.elapsed() < EVICTION_BUDGET && db.evict() {}
     session.reply.ok();
     Ok(())

@@ -16,6 +16,7 @@ const SAMPLES: usize = 16;
 #[derive(Default)]
 pub struct History {
     at_reset: Option<(Tally, Totals)>,
+    pub last_scraped: Contents,
     peak_bytes: u64,
     /// The time, and the counts of commands, bytes read and bytes written.
     samples: VecDeque<(u64, [u64; 3])>,
@@ -56,6 +57,7 @@ pub struct Census {
     pub connected: usize,
     pub blocked: usize,
     pub subscribed: usize,
+    pub tracked: usize,
     pub input_bytes: usize,
     pub output_bytes: usize,
 }
@@ -88,8 +90,10 @@ impl Server {
 
     pub(super) fn reset_figures(&self, db: &Db) {
         self.tallies.iter().for_each(|tally| tally.errors_by_code.lock().clear());
-        let at_reset = Some((self.tally_since(None), db.totals()));
-        *self.admin.history.lock() = History { at_reset, ..History::default() };
+        let mut history = self.admin.history.lock();
+        history.at_reset = Some((self.tally_since(None), db.totals()));
+        history.peak_bytes = 0;
+        history.samples.clear();
     }
 
     /// For each tick of upkeep.
@@ -113,9 +117,10 @@ impl Server {
         let mut census = Census::default();
         for client in self.clients.all().iter().filter(|client| !client.is_killed()) {
             census.connected += 1;
-            census.blocked += usize::from(client.blocked_in().is_some());
+            census.blocked += usize::from(client.is_blocked());
             let status = client.status.lock();
             census.subscribed += usize::from(status.is_subscribed);
+            census.tracked += usize::from(status.tracking_redirect.is_some());
             census.input_bytes += status.input_bytes;
             census.output_bytes += status.output_bytes;
         }

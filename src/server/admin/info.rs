@@ -108,6 +108,7 @@ fn clients(page: &mut Page, Sources { server, settings, .. }: &Sources) {
     page.field("connected_clients", census.connected);
     page.field("maxclients", settings.max_clients);
     page.field("blocked_clients", census.blocked);
+    page.field("tracking_clients", census.tracked);
     page.field("pubsub_clients", census.subscribed);
 }
 

@@ -1,26 +1,67 @@
 //! The commands with which operators and their tools look at the server and steer it.
+//!
+//! What they add to every other command is a comparison or two: see `observers` and `pause`.
 
-pub mod config;
+mod catalogue;
+mod clients;
+mod config;
 mod figures;
 mod info;
-pub mod node;
+mod key_uses;
+mod latency;
+mod manner;
+#[cfg(test)]
+mod manual;
+mod metrics;
+mod node;
+mod observers;
+mod pause;
 mod process;
+mod slowlog;
+pub mod unsupported;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
+pub use manner::{Manner, Replies};
+
+use super::Settings;
+use super::registry::Run;
+use crate::command::{Command, Group};
 use figures::History;
+use observers::Observers;
+use pause::Suspension;
+
+pub const TABLES: &[(Group, &[Command<Run>])] = &[
+    (Group::Connection, clients::COMMANDS),
+    (Group::Connection, manner::COMMANDS),
+    (Group::Connection, pause::COMMANDS),
+    (Group::Server, catalogue::COMMANDS),
+    (Group::Server, config::COMMANDS),
+    (Group::Server, latency::COMMANDS),
+    (Group::Server, node::COMMANDS),
+    (Group::Server, observers::COMMANDS),
+    (Group::Server, slowlog::COMMANDS),
+];
 
 pub struct Admin {
+    pub observers: Observers,
+    pub suspension: CachePadded<Suspension>,
     /// Tells one run of the server from the next.
     run_id: String,
     history: Mutex<History>,
 }
 
 impl Admin {
-    pub fn new() -> Self {
-        Self { run_id: hex::encode(rand::random::<[u8; 20]>()), history: Mutex::default() }
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            observers: Observers::new(settings),
+            suspension: CachePadded::default(),
+            run_id: hex::encode(rand::random::<[u8; 20]>()),
+            history: Mutex::default(),
+        }
     }
 }
 

@@ -1,0 +1,117 @@
+//! CLIENT PAUSE. It begins alone in the keyspace and is heeded inside it, so once it has been
+//! answered no write is under way and none starts. Upkeep neither expires nor evicts meanwhile.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+
+use crate::command::{Argument, Command, Flags, Keys, Outcome, Stop, commands};
+use crate::engine::Db;
+use crate::resp::Args;
+use crate::server::dispatch::Halt;
+use crate::server::registry::{Known, Run};
+use crate::server::session::{Pause, Session};
+
+pub const COMMANDS: &[Command<Run>] = commands! {
+    "client|pause",  -3, ADMIN | NO_SCRIPT | ALONE, Keys::None, Run::Both(pause),      "Holds back all commands, or all writes, for a time";
+    "client|unpause", 2, ADMIN | NO_SCRIPT,         Keys::None, Run::Session(unpause), "Ends a pause of writes";
+};
+
+/// A longer pause is as good as endless, and could overflow the clock.
+const LONGEST: Duration = Duration::from_secs(10 * 366 * 24 * 60 * 60);
+
+#[derive(Default)]
+pub struct Suspension {
+    /// Whether there are `terms`, which may have run out. It is written under their lock.
+    has_terms: AtomicBool,
+    terms: watch::Sender<Option<Terms>>,
+}
+
+#[derive(Clone, Copy)]
+struct Terms {
+    ends_at: Instant,
+    /// Of all commands, and not only of writes.
+    is_total: bool,
+}
+
+impl Suspension {
+    #[inline]
+    pub fn is_on(&self) -> bool {
+        self.has_terms.load(Relaxed) && self.revise(|terms| terms).is_some()
+    }
+
+    pub fn end(&self) {
+        self.revise(|_| None);
+    }
+
+    /// Replaces the terms that still hold. Those who wait are woken when there are no more.
+    #[cold]
+    fn revise(&self, revise: impl FnOnce(Option<Terms>) -> Option<Terms>) -> Option<Terms> {
+        let mut revised = None;
+        self.terms.send_if_modified(|terms| {
+            revised = revise(terms.filter(|it| it.ends_at > Instant::now()));
+            self.has_terms.store(revised.is_some(), Relaxed);
+            std::mem::replace(terms, revised).is_some() && revised.is_none()
+        });
+        revised
+    }
+}
+
+impl Session<'_> {
+    /// Holds a request back if a pause applies to it.
+    #[inline]
+    pub fn heed_pause(&self, known: &Known) -> Result<(), Halt> {
+        if self.server.admin.suspension.is_on() { self.hold_back(known) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn hold_back(&self, known: &Known) -> Result<(), Halt> {
+        let writes = match &self.transaction {
+            Some(transaction) if self.is_exec(known) => transaction.commands().any(may_write),
+            _ => may_write(known),
+        };
+        let mut news = self.server.admin.suspension.terms.subscribe();
+        let Some(terms) = news.borrow().filter(|it| it.is_total || writes) else {
+            return Ok(());
+        };
+        self.client.status.lock().is_held_back = true;
+        let client = Arc::clone(&self.client);
+        Err(Halt::Before(Pause::until(async move {
+            _ = timeout_at(terms.ends_at, news.changed()).await;
+            client.status.lock().is_held_back = false;
+        })))
+    }
+}
+
+/// Whether Redis might pass it on to a replica.
+fn may_write(known: &Known) -> bool {
+    known.flags.contains(Flags::WRITE)
+        || matches!(known.name, "eval" | "evalsha" | "publish" | "spublish" | "pfcount")
+}
+
+fn pause(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
+    let is_total = match args[3..] {
+        [] => true,
+        [mode] if mode.is("all") => true,
+        [mode] if mode.is("write") => false,
+        [_] => return Err(Stop::error("ERR CLIENT PAUSE mode must be WRITE or ALL")),
+        _ => return Err(Stop::subcommand_syntax(args)),
+    };
+    let ends_at = Instant::now() + args[2].timeout_millis(db.now)?.unwrap_or_default().min(LONGEST);
+    // A pause is never shortened or loosened by another.
+    session.server.admin.suspension.revise(|old| {
+        let old = old.unwrap_or(Terms { ends_at, is_total });
+        Some(Terms { ends_at: ends_at.max(old.ends_at), is_total: is_total || old.is_total })
+    });
+    session.reply.ok();
+    Ok(())
+}
+
+fn unpause(session: &mut Session, _: Args) -> Outcome {
+    session.server.admin.suspension.end();
+    session.reply.ok();
+    Ok(())
+}
