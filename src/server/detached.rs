@@ -54,10 +54,11 @@ impl Server {
                         "ERR '{}' needs a connection, and is not served over HTTP",
                         known.name
                     );
-                    session.reject(Some(known), refusal.into());
+                    // Not by its name, or a refused EXEC would end the batch's own transaction.
+                    session.reject(None, refusal.into());
                 }
-                known if session.reply.len() > MAX_REPLY_BYTES => {
-                    session.reject(known, Stop::REPLY_TOO_LARGE)
+                _ if session.reply.len() > MAX_REPLY_BYTES => {
+                    session.reject(None, Stop::REPLY_TOO_LARGE)
                 }
                 _ => session.run_one(&args).await,
             }

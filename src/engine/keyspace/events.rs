@@ -32,7 +32,7 @@ impl Event {
     pub(super) const NEW: Self = Self(Class::NEW, "new");
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub enum Change {
     /// An event is `visible` if it is of a change that a reader of the key could notice.
     Key {

@@ -93,7 +93,8 @@ impl Db<'_> {
 
     fn changed_whole(&mut self, change: Change) {
         self.totals.changes += 1;
-        if let Some(changes) = &mut self.changes {
+        // FLUSHALL is one change, and not one for each database.
+        if let Some(changes) = self.changes.as_mut().filter(|it| it.last() != Some(&change)) {
             changes.push(change);
         }
     }
