@@ -40,8 +40,10 @@ fn run(db: &mut Db, key: &[u8], mut request: Request, reply: &mut Reply) -> Outc
         }
         table.load(entry, &request)?;
     }
-    if !request.keeps_order {
-        table.sort(db, &request)?;
+    match (request.keeps_order, request.alphabetic) {
+        (true, _) => {}
+        (false, true) => table.sort_by_text(db, &request)?,
+        (false, false) => table.sort_by_number(db, &request)?,
     }
     let count = table.rows.len().saturating_mul(request.gets.len());
     if count > MAX_REPLY_BYTES / FRAME_BYTES {
@@ -72,6 +74,8 @@ struct Table {
     texts: Vec<u8>,
 }
 
+type Weighed<Weight> = (Weight, Range<usize>);
+
 impl Table {
     /// Takes all the elements, or only those that are wanted if they are in order already.
     fn load(&mut self, entry: &Entry, request: &Request) -> Outcome {
@@ -101,39 +105,46 @@ impl Table {
         items.for_each(|item| self.rows.push(append(&mut self.texts, item)));
     }
 
-    /// Leaves the wanted rows, in order.
-    fn sort(&mut self, db: &mut Db, request: &Request) -> Outcome {
-        let (rows, texts) = (std::mem::take(&mut self.rows), &self.texts);
-        let (by, mut key) = (request.by.unwrap_or(Pattern::Element), Vec::new());
-        let directed = |order: Ordering| if request.descending { order.reverse() } else { order };
-        let by_text = |a: &Range<usize>, b: &Range<usize>| texts[a.clone()].cmp(&texts[b.clone()]);
-        let window = request.window(rows.len());
-        self.rows = if !request.alphabetic {
-            let weigh = |row: Range<usize>| {
-                Ok((score(by.look_up(db, &texts[row.clone()], &mut key))?, row))
-            };
-            arrange(rows.into_iter().map(weigh).collect::<Outcome<_>>()?, window, |a, b| {
-                directed(a.0.total_cmp(&b.0).then_with(|| by_text(&a.1, &b.1)))
-            })
-        } else if request.by.is_none() {
-            let rows = rows.into_iter().map(|row| ((), row)).collect();
-            arrange(rows, window, |a, b| directed(by_text(&a.1, &b.1)))
-        } else {
-            let mut weights = Vec::new();
-            let weigh = |row: Range<usize>| {
-                let weight = by.look_up(db, &texts[row.clone()], &mut key);
-                let weight = weight.map(|weight| append(&mut weights, weight));
-                (weights.len() <= MAX_REPLY_BYTES).then_some((weight, row)).ok_or(TOO_HEAVY)
-            };
-            let rows = rows.into_iter().map(weigh).collect::<Outcome<_>>()?;
-            let weight = |range: &Option<Range<usize>>| range.clone().map(|it| &weights[it]);
-            // Equal weights leave their elements in the order that they had.
-            arrange(rows, window, |(one, a), (other, b)| {
-                directed(weight(one).cmp(&weight(other)))
-                    .then((a.start, a.end).cmp(&(b.start, b.end)))
-            })
-        };
+    /// Leaves the wanted rows, in the order of their numbers and then of their texts.
+    fn sort_by_number(&mut self, db: &mut Db, request: &Request) -> Outcome {
+        let rows = self.weigh(db, request, score)?;
+        let text = |row: &Range<usize>| &self.texts[row.clone()];
+        self.rows = arrange(rows, request, |(one, a), (other, b)| {
+            request.directed(one.total_cmp(other).then_with(|| text(a).cmp(text(b))))
+        });
         Ok(())
+    }
+
+    /// Leaves the wanted rows, in order. Those of equal weight stay in the order that they had.
+    fn sort_by_text(&mut self, db: &mut Db, request: &Request) -> Outcome {
+        let mut weights = Vec::new();
+        let rows = self.weigh(db, request, |weight| {
+            let weight = weight.map(|weight| match weight {
+                Item::Bytes(text) if request.store.is_none() => Item::Bytes(before_nul(text)),
+                whole => whole,
+            });
+            let weight = weight.map(|weight| append(&mut weights, weight));
+            (weights.len() <= MAX_REPLY_BYTES).then_some(weight).ok_or(TOO_HEAVY)
+        })?;
+        let text = |weight: &Option<Range<usize>>| weight.clone().map(|it| &weights[it]);
+        self.rows = arrange(rows, request, |(one, a), (other, b)| {
+            let as_they_were = (a.start, a.end).cmp(&(b.start, b.end));
+            request.directed(text(one).cmp(&text(other))).then(as_they_were)
+        });
+        Ok(())
+    }
+
+    /// Takes the rows, each with what `read` makes of its weight.
+    fn weigh<Weight>(
+        &mut self,
+        db: &mut Db,
+        request: &Request,
+        mut read: impl FnMut(Option<Item>) -> Outcome<Weight>,
+    ) -> Outcome<Vec<Weighed<Weight>>> {
+        let (by, mut key) = (request.by.unwrap_or(Pattern::Element), Vec::new());
+        let rows = std::mem::take(&mut self.rows).into_iter();
+        rows.map(|row| Ok((read(by.look_up(db, &self.texts[row.clone()], &mut key))?, row)))
+            .collect()
     }
 
     /// Gives `take` what each pattern stands for with each row.
@@ -159,23 +170,29 @@ fn append(texts: &mut Vec<u8>, item: Item) -> Range<usize> {
     start..texts.len()
 }
 
+/// Redis hands weights to the C library, which reads no further.
+fn before_nul(text: &[u8]) -> &[u8] {
+    text.split(|&byte| byte == 0).next().unwrap_or(text)
+}
+
 /// A missing weight is zero.
 fn score(weight: Option<Item>) -> Outcome<f64> {
     let score = match weight.unwrap_or(Item::Integer(0)) {
         Item::Integer(integer) => Some(integer as f64),
-        Item::Bytes(text) => parse_double(text),
+        Item::Bytes(text) => parse_double(before_nul(text)),
     };
     // The sum has no negative zero, which `total_cmp` would put first.
     let error = Stop::error("ERR One or more scores can't be converted into double");
     score.map(|score| score + 0.0).ok_or(error)
 }
 
-/// The rows that sorting would put in `window`. The others are only set aside.
+/// The rows that sorting would put within the request's LIMIT. The others are only set aside.
 fn arrange<Weight>(
-    mut rows: Vec<(Weight, Range<usize>)>,
-    window: Range<usize>,
-    order: impl Fn(&(Weight, Range<usize>), &(Weight, Range<usize>)) -> Ordering,
+    mut rows: Vec<Weighed<Weight>>,
+    request: &Request,
+    order: impl Fn(&Weighed<Weight>, &Weighed<Weight>) -> Ordering,
 ) -> Vec<Range<usize>> {
+    let window = request.window(rows.len());
     if window.end < rows.len() {
         rows.select_nth_unstable_by(window.end, &order);
         rows.truncate(window.end);

@@ -1,5 +1,6 @@
 //! SORT's options, and the patterns by which it finds other keys.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use memchr::{memchr, memmem};
@@ -49,6 +50,10 @@ impl<'a> Request<'a> {
             request.gets.push(Pattern::Element);
         }
         Ok(request)
+    }
+
+    pub fn directed(&self, order: Ordering) -> Ordering {
+        if self.descending { order.reverse() } else { order }
     }
 
     /// Which of `len` elements are wanted, once they are in order.

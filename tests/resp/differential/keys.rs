@@ -10,7 +10,7 @@ pub const KEYS: Family = Family {
         ("database", "8: 0 | 8: 1 | 2: 15 | 17 | -1 | {extreme} | {bad_integer}"),
         ("condition", "4: | 6: (NX | XX | GT | LT) | <NX | XX | GT | LT>"),
         ("type", "string | list | set | zset | hash | stream | STRING | nothing"),
-        ("sortable", "12: {-5..12} | 2: {-9..9}.{0..99} | {word}"),
+        ("sortable", "24: {-5..12} | 4: {-9..9}.{0..99} | 2: {word} | -0"),
         ("limit", "LIMIT {integer} {integer}"),
         ("get", "GET (# | 'weight:*' | 'record:*->name' | 'record:*->' | 'record:*' | constant)"),
         ("sort_options", "<(ASC | DESC) | {limit} | {get}...>"),
@@ -57,6 +57,8 @@ pub const KEYS: Family = Family {
             {sort} sorted:1 BY nosort {sort_options} <ALPHA | STORE {key}>",
         "DEL sorted:1; SADD sorted:1 {sortable}*1..8;
             SORT sorted:1 BY nosort {sort_options} STORE {key}",
+        r"DEL sorted:1; RPUSH sorted:1 (1 | '1\x00b' | '1\x00a' | 2)*2..6;
+            {sort} sorted:1 <DESC | ALPHA | STORE {key}>",
         "DEL sorted:1; RPUSH sorted:1 a b c d; MSET name:a {word}1 name:b {word}2 name:c {word}3;
             {sort} sorted:1 ALPHA BY 'name:*' {sort_options} <STORE {key}>",
     ],
