@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # Installs missing packages, from Debian or conda-forge. Sourced by scripts that must work on a fresh machine.
 
+# The Valkey that Levee is held against, in tests and benchmarks.
+# shellcheck disable=SC2034 # The scripts that source this one use it.
+valkey_version=9.1
+
 missing_packages=()
 
 # need PACKAGE COMMAND...: notes PACKAGE as missing unless COMMAND succeeds.

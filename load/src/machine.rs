@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 
 use anyhow::{Context, Result, bail};
-use nix::sched::{CpuSet, sched_getaffinity};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
 use crate::servers::valkey;
@@ -26,6 +26,13 @@ impl Cores {
             _ => bail!("this scenario needs two cores: one for the server, one for the load"),
         }
     }
+}
+
+/// Keeps the calling thread on `core`.
+pub fn confine_thread(core: usize) -> Result<()> {
+    let mut cores = CpuSet::new();
+    cores.set(core)?;
+    Ok(sched_setaffinity(Pid::from_raw(0), &cores)?)
 }
 
 fn allowed_cores() -> Result<Vec<usize>> {

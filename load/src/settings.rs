@@ -22,6 +22,9 @@ pub struct Settings {
     /// Divides every size by N, to see quickly that a scenario runs
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(i64).range(1..=100))]
     pub shrink: i64,
+    /// Runs only the engine's tests whose names contain TEXT, in any case; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    only: Vec<String>,
     /// Draws the defences' charts in docs/charts instead of target/charts
     #[arg(long)]
     publish: bool,
@@ -38,6 +41,12 @@ impl Settings {
     /// `size` after `--shrink`.
     pub fn scaled(&self, size: i64) -> i64 {
         (size / self.shrink).max(1)
+    }
+
+    /// Whether `--only` leaves the test of this name.
+    pub fn selects(&self, name: &str) -> bool {
+        let name = name.to_lowercase();
+        self.only.is_empty() || self.only.iter().any(|text| name.contains(&text.to_lowercase()))
     }
 
     pub fn chart_directory(&self) -> PathBuf {

@@ -1,12 +1,14 @@
--- Requests the paths of a file in turn. They are formatted before the clock starts, and responses
--- are not handed to Lua, so that wrk costs as little as it can.
+-- Sends the requests of a file in turn: each line is a path to get, or a path and a body to post.
+-- They are formatted before the clock starts, and responses are not handed to Lua, so that wrk
+-- costs as little as it can.
 
 local requests, count, position = {}, 0, 0
 
 function init(arguments)
-  for path in io.lines(arguments[1]) do
+  for line in io.lines(arguments[1]) do
     count = count + 1
-    requests[count] = wrk.format("GET", path)
+    local path, body = line:match("^(%S+) (.+)")
+    requests[count] = body and wrk.format("POST", path, {}, body) or wrk.format("GET", line)
   end
 end
 

@@ -1,4 +1,4 @@
-//! Offers skewed reads with wrk, and measures what they cost the server.
+//! Offers requests with wrk, such as skewed reads, and measures what they cost the server.
 
 use std::fs;
 use std::path::Path;
@@ -46,22 +46,16 @@ impl Sample {
     }
 }
 
-/// One sequence of requests, the same for every server and every round.
+/// Skewed reads of a table's rows.
 pub struct Workload {
-    directory: TempDir,
+    sequence: Sequence,
     pub table: Table,
-    core: usize,
-    seconds: u64,
 }
 
 impl Workload {
     pub fn new(settings: &Settings, table: Table, core: usize) -> Result<Self> {
-        let directory = servers::scratch_directory()?;
-        let paths: String =
-            skewed_keys(table)?.into_iter().map(|key| table.path(key) + "\n").collect();
-        fs::write(directory.path().join("paths"), paths)?;
-        fs::write(directory.path().join("wrk.lua"), include_str!("wrk.lua"))?;
-        Ok(Self { directory, table, core, seconds: settings.seconds })
+        let paths = skewed_keys(table)?.into_iter().map(|key| table.path(key));
+        Ok(Self { sequence: Sequence::new(settings, paths, table.json_bytes, core)?, table })
     }
 
     pub fn describe(&self) -> String {
@@ -72,10 +66,39 @@ impl Workload {
         )
     }
 
+    pub async fn measure(&self, server: &Server, backend: Option<&Server>) -> Result<Sample> {
+        self.sequence.measure(server, backend).await
+    }
+}
+
+/// One sequence of requests, the same for every server and every round.
+pub struct Sequence {
+    directory: TempDir,
+    /// What each response's body holds at least.
+    least_bytes: usize,
+    core: usize,
+    seconds: u64,
+}
+
+impl Sequence {
+    /// Each request is a path to get, or a path, a space and a body to post.
+    pub fn new(
+        settings: &Settings,
+        requests: impl Iterator<Item = String>,
+        least_bytes: usize,
+        core: usize,
+    ) -> Result<Self> {
+        let directory = servers::scratch_directory()?;
+        let lines: String = requests.map(|request| request + "\n").collect();
+        fs::write(directory.path().join("requests"), lines)?;
+        fs::write(directory.path().join("wrk.lua"), include_str!("wrk.lua"))?;
+        Ok(Self { directory, least_bytes, core, seconds: settings.seconds })
+    }
+
     /// Loads `server` for one round, counting its CPU time and that of its `backend`.
     pub async fn measure(&self, server: &Server, backend: Option<&Server>) -> Result<Sample> {
         let mut wrk = command(server, Path::new("wrk.lua"), self.seconds, Some(self.core));
-        wrk.current_dir(&self.directory).args(["--", "paths"]);
+        wrk.current_dir(&self.directory).args(["--", "requests"]);
 
         let meter = CpuMeter::start([server].into_iter().chain(backend))?;
         let output = wrk.output().await;
@@ -96,8 +119,8 @@ impl Workload {
         );
         // wrk counts only statuses from 400 up; redirects and empty answers show in the size.
         ensure!(
-            bytes / requests > self.table.json_bytes as f64,
-            "the responses are too short to hold their rows"
+            bytes / requests > self.least_bytes as f64,
+            "the responses are too short to hold their answers"
         );
         Ok(Sample {
             requests,

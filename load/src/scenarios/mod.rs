@@ -2,6 +2,7 @@
 //! running for the next.
 
 mod defences;
+mod engine;
 mod freshness;
 mod hits;
 mod idle;
@@ -28,6 +29,20 @@ pub enum Scenario {
     Triggers,
     /// What polling the change log costs when nothing happens
     Idle,
+    /// The six that follow: the engine, beside Valkey
+    Engine,
+    /// SET and GET per CPU-second, at three depths of pipeline
+    SetGet,
+    /// The other commands per CPU-second, on small and large collections
+    Commands,
+    /// The memory that strings and collections take
+    Footprint,
+    /// The longest wait during growth, mass expiry, DEL and FLUSHALL
+    Stalls,
+    /// Cached rows read through database 16
+    RespRows,
+    /// GET and SET through /engine
+    HttpEngine,
     /// All that follow, each with its defence off and on
     Defences,
     /// A flood of a million keys that do not exist
@@ -53,10 +68,14 @@ pub enum Scenario {
 }
 
 impl Scenario {
-    /// `chosen` with the group spelled out. To choose nothing is to choose all.
+    /// `chosen` with the groups spelled out. To choose nothing is to choose all.
     pub fn expand(chosen: &[Self]) -> Vec<Self> {
-        let singles = || Self::value_variants().iter().copied().filter(|&it| it != Self::Defences);
+        let is_single = |it: &Self| !matches!(it, Self::Engine | Self::Defences);
+        let singles = || Self::value_variants().iter().copied().filter(is_single);
         let members = |&scenario| match scenario {
+            Self::Engine => {
+                singles().filter(|&it| it > Self::Engine && it < Self::Defences).collect()
+            }
             Self::Defences => singles().filter(|&it| it > Self::Defences).collect(),
             single => vec![single],
         };
@@ -74,7 +93,13 @@ impl Scenario {
             Self::Freshness => freshness::run(settings).await,
             Self::Triggers => triggers::run(settings).await,
             Self::Idle => idle::run(settings).await,
-            Self::Defences => unreachable!("a group is expanded before it is run"),
+            Self::Engine | Self::Defences => unreachable!("a group is expanded before it is run"),
+            Self::SetGet => engine::set_get::run(settings).await,
+            Self::Commands => engine::commands::run(settings).await,
+            Self::Footprint => engine::footprint::run(settings).await,
+            Self::Stalls => engine::stalls::run(settings).await,
+            Self::RespRows => engine::rows::run(settings).await,
+            Self::HttpEngine => engine::rest::run(settings).await,
             Self::AbsentKeys => defences::absent_keys::run(settings).await,
             Self::HotKey => defences::hot_key::run(settings).await,
             Self::MassExpiry => defences::mass_expiry::run(settings).await,

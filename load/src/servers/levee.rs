@@ -1,5 +1,6 @@
 //! Levee, set up by its own commands and left on its default settings unless told otherwise.
 
+use std::fs;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -32,11 +33,7 @@ impl Levee {
 
     /// Runs `levee init` with `arguments`, which choose the tables.
     pub fn init_with(settings: &Settings, database: &Database, arguments: &[&str]) -> Result<Self> {
-        let levee = Self {
-            binary: settings.levee_binary()?,
-            directory: Rc::new(scratch_directory()?),
-            environment: Vec::new(),
-        };
+        let levee = Self::unconfigured(settings)?;
         command::run(
             command::new(&levee.binary, None)
                 .args(["init", "--database", &database.url()])
@@ -45,6 +42,22 @@ impl Levee {
                 .arg(levee.configuration()),
         )?;
         Ok(levee)
+    }
+
+    /// On an empty SQLite database, for the engine alone.
+    pub fn without_tables(settings: &Settings) -> Result<Self> {
+        let levee = Self::unconfigured(settings)?;
+        fs::write(levee.directory.path().join("empty.db"), "")?;
+        fs::write(levee.configuration(), "database.url = 'sqlite://empty.db'")?;
+        Ok(levee)
+    }
+
+    fn unconfigured(settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            binary: settings.levee_binary()?,
+            directory: Rc::new(scratch_directory()?),
+            environment: Vec::new(),
+        })
     }
 
     pub fn with(&self, overrides: Overrides) -> Self {

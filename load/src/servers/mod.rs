@@ -33,6 +33,10 @@ pub fn scratch_directory() -> Result<TempDir> {
     TempDir::with_prefix("levee-load-").context("cannot make a temporary directory")
 }
 
+pub fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?)
+}
+
 /// A server being prepared.
 pub struct Launch {
     pub address: SocketAddr,
@@ -47,7 +51,7 @@ impl Launch {
     /// The server will be confined to `core` if there is one.
     pub fn new(name: &'static str, core: Option<usize>) -> Result<Self> {
         Ok(Self {
-            address: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?,
+            address: free_address()?,
             stop_signal: Signal::SIGTERM,
             name,
             core,
