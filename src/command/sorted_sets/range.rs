@@ -6,8 +6,8 @@ use super::{Listing, event, store};
 use crate::command::{Argument, Outcome, Stop, Words, index_range};
 use crate::engine::Db;
 use crate::engine::values::SortedSet;
-use crate::engine::values::sorted_set::Cut;
 use crate::engine::values::sorted_set::Direction::{self, Ascending, Descending};
+use crate::engine::values::sorted_set::{Cut, Element};
 use crate::resp::{Args, Reply, until_zero};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -188,7 +188,13 @@ pub fn zrangestore(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     if let Some(source) = db.get::<SortedSet>(args[2])? {
         let ranks = query.ranks(source);
         elements.reserve_exact(ranks.len());
-        source.visit(ranks, Ascending, |element| elements.push(element));
+        source.visit(ranks, query.direction, |element| elements.push(element));
+    }
+    if let Bounds::Cuts(..) = query.bounds {
+        // Redis packs such a range for as long as it can, which takes the sign off a negative zero.
+        let is_short = |it: &&mut Element| it.member_len() <= packing.max_value_bytes;
+        let packed = elements.iter_mut().take(packing.max_entries).take_while(is_short);
+        packed.for_each(|element| element.score += 0.0);
     }
     let set = SortedSet::of_elements(args[1], &mut elements, packing);
     store(db, args[1], set, "zrangestore", reply);

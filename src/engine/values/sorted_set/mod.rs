@@ -51,9 +51,8 @@ impl SortedSet {
     /// order already.
     pub fn of_elements(key: &[u8], elements: &mut [Element], packing: Packing) -> Self {
         elements.sort_unstable_by(Element::order);
-        let len = |it: &Element| it.member.text(&mut itoa::Buffer::new()).len();
         let mut set = Self::empty(key);
-        if can_pack(elements.len(), elements.iter().map(len), packing) {
+        if can_pack(elements.len(), elements.iter().map(Element::member_len), packing) {
             small::fill(&mut set.0, elements);
         } else {
             set.0.set_object(Tree::of_ordered(elements.iter().copied()));

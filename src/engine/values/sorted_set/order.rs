@@ -13,6 +13,10 @@ pub struct Element<'a> {
 }
 
 impl Element<'_> {
+    pub fn member_len(&self) -> usize {
+        self.member.text(&mut itoa::Buffer::new()).len()
+    }
+
     pub fn order(&self, other: &Self) -> Ordering {
         let by_member = || compare(self.member, other.member.text(&mut itoa::Buffer::new()));
         self.score.partial_cmp(&other.score).filter(|it| it.is_ne()).unwrap_or_else(by_member)
