@@ -109,7 +109,7 @@ impl Log {
     /// Tells whether the entry was there.
     pub fn remove(&mut self, id: Id) -> bool {
         let Some((last, node)) = self.nodes.ceiling_mut(id) else { return false };
-        if !node.remove(id) {
+        if !resize(&mut self.node_bytes, node, |node| node.remove(id)) {
             return false;
         }
         if node.len() == 0 {
@@ -139,14 +139,15 @@ impl Log {
         if approximate.is_none()
             && let Some((_, node)) = self.nodes.ceiling_mut(Id::ZERO)
         {
-            node.remove_while(|id| {
+            let goes = |id| {
                 let goes = match keep {
                     Keep::Newest(count) => self.len > count,
                     Keep::From(first) => id < first,
                 };
                 self.len -= usize::from(goes);
                 goes
-            });
+            };
+            resize(&mut self.node_bytes, node, |node| node.remove_while(goes));
         }
         before - self.len
     }
@@ -187,10 +188,11 @@ impl Log {
 }
 
 /// Changes a node, and keeps a total of memory in step.
-fn resize(total: &mut usize, node: &mut Node, change: impl FnOnce(&mut Node)) {
+fn resize<T>(total: &mut usize, node: &mut Node, change: impl FnOnce(&mut Node) -> T) -> T {
     *total -= node.footprint();
-    change(node);
+    let outcome = change(node);
     *total += node.footprint();
+    outcome
 }
 
 #[cfg(test)]

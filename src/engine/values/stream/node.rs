@@ -14,19 +14,20 @@ use smallvec::SmallVec;
 
 use super::{Id, varint, weight};
 use crate::engine::values::packed::Items;
-use crate::engine::values::{Item, Limits, allocation_size};
+use crate::engine::values::{Item, Limits};
+use crate::engine::{Entry, Kind};
 
 /// The most that the names and values of an entry may add up to, and the limit of a node that the
 /// settings leave without one.
 pub const MAX_ENTRY_BYTES: usize = 1 << 30;
 
-/// The room that a node gains beyond its need, unless that is less than an eighth of its size.
+/// The room that a growing node gains beyond its need.
 const SPARE_BYTES: usize = 256;
 
-#[derive(Clone)]
 pub struct Node {
-    /// What lies beyond `used` is spare.
-    bytes: Box<[u8]>,
+    /// A string without a key, since that is one word and can be made tight. What lies beyond
+    /// `used` is spare.
+    buffer: Entry,
     used: u32,
     len: u32,
     /// How many entries it has ever had, and their `weight`: deleting makes no room for others.
@@ -34,12 +35,19 @@ pub struct Node {
     weight: u32,
 }
 
+impl Clone for Node {
+    fn clone(&self) -> Self {
+        Self { buffer: self.buffer.duplicate(&[]), ..*self }
+    }
+}
+
 impl Node {
     /// `fields` are names and values in turn.
     pub fn new(id: Id, fields: &[&[u8]]) -> Self {
         let names: SmallVec<[Item; 16]> = fields.iter().step_by(2).map(|it| Item::of(it)).collect();
         let weight = weight::of_header(&names) as u32;
-        let mut node = Self { bytes: Box::default(), used: 0, len: 0, added: 0, weight };
+        let buffer = Entry::new(Kind::String, &[], &[], None);
+        let mut node = Self { buffer, used: 0, len: 0, added: 0, weight };
         let numbers = [id.millis, id.sequence, names.len() as u64, packed_len(&names) as u64];
         write(node.extend(written_len(&numbers, &names)), &numbers, &names);
         node.push(id, fields);
@@ -51,7 +59,7 @@ impl Node {
     }
 
     pub fn footprint(&self) -> usize {
-        allocation_size(self.bytes.len())
+        self.buffer.footprint()
     }
 
     pub fn has_room_for(&self, fields: &[&[u8]], limits: &Limits) -> bool {
@@ -107,41 +115,44 @@ impl Node {
         self.cut(from, records.rest.len(), count)
     }
 
-    /// Gives back the spare room. It copies, since the allocator shrinks in place only in name.
+    /// Gives back the spare room, and what the global allocator's size classes would waste, which
+    /// on nodes of a few kB is more than packing saves. A lone large entry has neither to give.
     pub fn close(&mut self) {
-        let used = &self.bytes[..self.used as usize];
-        if allocation_size(used.len()) < self.footprint() {
-            self.bytes = used.into();
+        if self.buffer.is_inline() || self.added > 1 {
+            self.buffer = Entry::tight(&[], &[self.bytes()], None);
         }
     }
 
     #[inline]
     pub fn records(&self) -> Records<'_> {
-        let mut rest = &self.bytes[..self.used as usize];
+        let mut rest = self.bytes();
         let [millis, sequence, name_count, names_len] = [(); 4].map(|()| varint::take(&mut rest));
         let (names, rest) = rest.split_at(names_len as usize);
         Records { base: Id::new(millis, sequence), name_count: name_count as usize, names, rest }
     }
 
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        &self.buffer.bytes()[..self.used as usize]
+    }
+
     /// Adds `len` bytes to be filled in.
     fn extend(&mut self, len: usize) -> &mut [u8] {
         let (start, end) = (self.used as usize, self.used as usize + len);
-        if end > self.bytes.len() {
-            let spare = if self.added == 0 { 0 } else { SPARE_BYTES.max(end / 8) };
-            let mut bytes = Vec::with_capacity(allocation_size(end + spare));
-            bytes.extend_from_slice(&self.bytes[..start]);
-            bytes.resize(bytes.capacity(), 0);
-            self.bytes = bytes.into_boxed_slice();
+        let capacity = self.buffer.bytes().len();
+        if end > capacity {
+            let spare = if self.added == 0 { 0 } else { SPARE_BYTES };
+            self.buffer.splice(capacity..capacity, end + spare - capacity);
         }
         self.used = end as u32;
-        &mut self.bytes[start..end]
+        &mut self.buffer.bytes_mut()[start..end]
     }
 
     /// Takes out the `count` records that lie between two distances from the end.
     fn cut(&mut self, from: usize, to: usize, count: usize) -> usize {
         if count > 0 {
             let used = self.used as usize;
-            self.bytes.copy_within(used - to..used, used - from);
+            self.buffer.bytes_mut().copy_within(used - to..used, used - from);
             self.used -= (from - to) as u32;
             self.len -= count as u32;
         }
