@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::engine::Kind;
 use crate::engine::values::WrongType;
-use crate::resp::{Args, OwnedArgs};
+use crate::resp::{Args, OwnedArgs, until_zero};
 
 pub type Outcome<T = ()> = Result<T, Stop>;
 
@@ -55,9 +55,10 @@ impl Stop {
         Self::Error(Cow::Borrowed(message.as_bytes()))
     }
 
-    /// An error that quotes a client's words, which need not be UTF-8.
+    /// An error that quotes a client's words, which need not be UTF-8. Each ends at a zero byte, as
+    /// it does in Redis.
     pub fn joined(parts: &[&[u8]]) -> Self {
-        Self::Error(parts.concat().into())
+        Self::Error(parts.iter().flat_map(|part| until_zero(part)).copied().collect())
     }
 
     /// For a subcommand that has been given words that it has no use for.

@@ -1,5 +1,6 @@
 //! SORT. The elements are copied out first, since each lookup of a pattern may change the keyspace
-//! by expiring a key. Texts are compared by their bytes, as in the C locale.
+//! by expiring a key. Texts are compared by their bytes, as in the C locale. As in
+//! Redis, a weight ends at a zero byte, other than a text that is sorted for a STORE.
 
 mod request;
 
@@ -10,7 +11,7 @@ use super::{Command, Keys, MAX_REPLY_BYTES, Outcome, ReplyExt, Stop, commands};
 use crate::engine::values::{End, Item, List, Set, SortedSet, Value};
 use crate::engine::{Class, Db, Entry, Event};
 use crate::number::parse_double;
-use crate::resp::{Args, Reply};
+use crate::resp::{Args, Reply, until_zero};
 use request::{Pattern, Request, store_position};
 
 pub const COMMANDS: &[Command] = commands! {
@@ -120,7 +121,7 @@ impl Table {
         let mut weights = Vec::new();
         let rows = self.weigh(db, request, |weight| {
             let weight = weight.map(|weight| match weight {
-                Item::Bytes(text) if request.store.is_none() => Item::Bytes(before_nul(text)),
+                Item::Bytes(text) if request.store.is_none() => Item::Bytes(until_zero(text)),
                 whole => whole,
             });
             let weight = weight.map(|weight| append(&mut weights, weight));
@@ -170,16 +171,11 @@ fn append(texts: &mut Vec<u8>, item: Item) -> Range<usize> {
     start..texts.len()
 }
 
-/// Redis hands weights to the C library, which reads no further.
-fn before_nul(text: &[u8]) -> &[u8] {
-    text.split(|&byte| byte == 0).next().unwrap_or(text)
-}
-
 /// A missing weight is zero.
 fn score(weight: Option<Item>) -> Outcome<f64> {
     let score = match weight.unwrap_or(Item::Integer(0)) {
         Item::Integer(integer) => Some(integer as f64),
-        Item::Bytes(text) => parse_double(before_nul(text)),
+        Item::Bytes(text) => parse_double(until_zero(text)),
     };
     // The sum has no negative zero, which `total_cmp` would put first.
     let error = Stop::error("ERR One or more scores can't be converted into double");
