@@ -5,7 +5,7 @@ use crate::engine::values::{Item, Value};
 use crate::engine::{Cursor, Db, Kind};
 use crate::glob;
 use crate::number::parse_integer;
-use crate::resp::{Args, Reply};
+use crate::resp::{Args, Reply, until_zero};
 
 /// One step of a scan, as a client asks for it.
 #[derive(Clone, Copy)]
@@ -118,7 +118,7 @@ fn parse_cursor(text: &[u8]) -> Option<Cursor> {
     if let Some(integer) = parse_integer(text) {
         return integer.try_into().ok();
     }
-    let text = str::from_utf8(text.trim_ascii_start()).ok()?;
+    let text = str::from_utf8(until_zero(text).trim_ascii_start()).ok()?;
     match text.strip_prefix('-').filter(|digits| !digits.starts_with('+')) {
         Some(digits) => digits.parse().ok().map(Cursor::wrapping_neg),
         None => text.parse().ok(),

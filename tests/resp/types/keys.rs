@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use crate::support::{Client, Command, Config, Levee};
+use crate::support::{Client, Command, Config, Levee, Reference};
 
 fn names(prefix: &str, numbers: Range<usize>) -> impl Iterator<Item = String> {
     numbers.map(move |number| format!("{prefix}:{number}"))
@@ -53,6 +53,29 @@ fn a_scan_meets_every_lasting_key_while_the_keyspace_grows_and_shrinks() {
     assert_eq!(passing, 0);
     for name in names("lasting", 0..5000) {
         assert!(while_growing.contains(&name) && while_shrinking.contains(&name), "{name}");
+    }
+}
+
+/// Every word of up to `len` of these letters.
+fn spellings(letters: &[u8], len: usize) -> Vec<Vec<u8>> {
+    let shorter = if len == 0 { Vec::new() } else { spellings(letters, len - 1) };
+    let longer =
+        shorter.iter().flat_map(|word| letters.iter().map(|&it| [word, &[it][..]].concat()));
+    longer.chain([Vec::new()]).collect()
+}
+
+#[test]
+fn every_short_pattern_matches_what_it_does_in_the_reference() {
+    let (levee, reference) = (Levee::start(), Reference::start());
+    let (keys, patterns) = (spellings(br"a^-]\", 2), spellings(br"a*?[]^-\", 4));
+
+    let [ours, theirs] = [levee.connect(), reference.connect()].map(|mut client| {
+        client.pipeline(keys.iter().map(|key| Command::from("SET").arg(key).arg("1")));
+        client.pipeline(patterns.iter().map(|pattern| Command::from("KEYS").arg(pattern)))
+    });
+
+    for ((ours, theirs), pattern) in ours.into_iter().zip(theirs).zip(patterns) {
+        assert_eq!(ours.sorted(), theirs.sorted(), "{}", pattern.escape_ascii());
     }
 }
 
