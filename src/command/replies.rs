@@ -1,5 +1,6 @@
 //! Writing the engine's values as replies.
 
+use super::{Flags, Outcome, Stop};
 use crate::engine::values::{Item, Text};
 use crate::resp::Reply;
 
@@ -8,6 +9,12 @@ use crate::resp::Reply;
 pub const MAX_REPLY_BYTES: usize = 1 << 30;
 
 pub trait ReplyExt {
+    /// Bounds the reply of a command that only reads. What a write has taken out must be sent.
+    fn bound_for(&mut self, flags: Flags);
+
+    /// Lifts the bound, and makes an error of a reply that went beyond it.
+    fn unbound(&mut self, outcome: Outcome) -> Outcome;
+
     fn item(&mut self, item: Item);
 
     fn item_or_null(&mut self, item: Option<Item>);
@@ -17,6 +24,20 @@ pub trait ReplyExt {
 }
 
 impl ReplyExt for Reply {
+    #[inline]
+    fn bound_for(&mut self, flags: Flags) {
+        if flags.contains(Flags::READ) {
+            self.allow(MAX_REPLY_BYTES);
+        }
+    }
+
+    #[inline]
+    fn unbound(&mut self, outcome: Outcome) -> Outcome {
+        let has_overflowed = self.is_overflowing();
+        self.allow(usize::MAX);
+        if has_overflowed { Err(Stop::REPLY_TOO_LARGE) } else { outcome }
+    }
+
     #[inline]
     fn item(&mut self, item: Item) {
         self.bulk(item.text(&mut itoa::Buffer::new()));

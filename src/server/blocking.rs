@@ -9,7 +9,7 @@ use super::client::Client;
 use super::registry::{Known, Run};
 use super::session::{Pause, Session};
 use super::{Server, Settings};
-use crate::command::{Handler, Stop, Wait};
+use crate::command::{Flags, Handler, ReplyExt, Stop, Wait};
 use crate::engine::{Db, Entry};
 use crate::resp::{Args, OwnedArgs, Reply};
 
@@ -17,6 +17,7 @@ struct Waiter {
     client: Arc<Client>,
     database: usize,
     run: Handler,
+    flags: Flags,
     args: OwnedArgs,
     wait: Wait,
 }
@@ -84,7 +85,9 @@ impl Waiter {
     fn retry(&self, db: &mut Db, reply: &mut Reply) -> bool {
         db.index = self.database;
         let mark = reply.mark();
-        let Err(stop) = (self.run)(db, &self.args.args(), reply) else {
+        reply.bound_for(self.flags);
+        let outcome = (self.run)(db, &self.args.args(), reply);
+        let Err(stop) = reply.unbound(outcome) else {
             return true;
         };
         reply.truncate(mark);
@@ -106,8 +109,14 @@ impl Session<'_> {
         self.collect_mail();
         let args = wait.retry.take().unwrap_or_else(|| OwnedArgs::new(args));
         let timer = wait.timeout.map(|timeout| Box::pin(tokio::time::sleep(timeout)));
-        let waiter =
-            Waiter { client: Arc::clone(&self.client), database: self.database, run, args, wait };
+        let waiter = Waiter {
+            client: Arc::clone(&self.client),
+            database: self.database,
+            run,
+            flags: known.flags,
+            args,
+            wait,
+        };
         Pause::Blocked(self.server.waiters.lock().add(db, waiter), timer)
     }
 }

@@ -98,7 +98,7 @@ impl Client {
             self.is_killed.store(true, Ordering::Release);
         }
         reply.raw(mailbox.mail.flattened());
-        mailbox.mail.clear(super::connection::KEPT_BYTES);
+        mailbox.mail.clear(super::backlog::KEPT_BYTES);
     }
 
     /// Mail that is already there must be collected first. A limit of zero is none.

@@ -3,29 +3,25 @@
 //! It goes on reading while its output is stuck, since many clients send a whole pipeline before
 //! they read any of the replies.
 
-use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::io::{self, IoSlice};
+use std::io;
 use std::os::fd::AsRawFd;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use bytes::{Buf, Bytes};
-use smallvec::SmallVec;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::Server;
+use super::backlog::{Backlog, KEPT_BYTES};
 use super::client::Addresses;
 use super::session::{Pause, Session};
 use super::transactions::Transaction;
 use crate::resp::Reply;
 
 const READ_BYTES: usize = 16 * 1024;
-/// How much room a buffer keeps once it is empty.
-pub const KEPT_BYTES: usize = 256 * 1024;
 /// Without an output limit, a client with this much unread is not served until it has read some.
 const MAX_UNSENT_BYTES: usize = 256 << 20;
 const MAX_UNAUTHENTICATED_BYTES: usize = 1 << 20;
@@ -41,9 +37,8 @@ struct Connection<'s> {
     /// There is input that the session has not yet looked at.
     has_news: bool,
     has_hung_up: bool,
-    /// Output that the socket would not take. It goes before the session's replies.
-    backlog: VecDeque<Bytes>,
-    backlog_bytes: usize,
+    backlog: Backlog,
+    is_stuck: bool,
     over_soft_limit_since: Option<u64>,
 }
 
@@ -80,8 +75,8 @@ impl Server {
             consumed: 0,
             has_news: false,
             has_hung_up: false,
-            backlog: VecDeque::new(),
-            backlog_bytes: 0,
+            backlog: Backlog::default(),
+            is_stuck: false,
             over_soft_limit_since: None,
         };
         while poll_fn(|context| connection.poll_turn(context, &mut pause)).await? {
@@ -216,47 +211,29 @@ impl Connection<'_> {
     }
 
     fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
-        let (mut socket, Session { reply, tally, .. }) =
-            (Pin::new(&mut self.socket), &mut self.session);
-        let was_stuck = !self.backlog.is_empty();
-        while !self.backlog.is_empty() || !reply.is_empty() {
-            let written = match reply.as_slice().filter(|_| self.backlog.is_empty()) {
-                Some(bytes) => socket.as_mut().poll_write(context, bytes)?,
-                None if self.backlog.is_empty() => Poll::Ready(0),
-                None => {
-                    let slices: SmallVec<[_; 64]> =
-                        self.backlog.iter().take(64).map(|it| IoSlice::new(it)).collect();
-                    Poll::Ready(ready!(socket.as_mut().poll_write_vectored(context, &slices))?)
-                }
-            };
-            let mut written = if let Poll::Ready(len) = written { len } else { 0 };
-            tally.output_bytes.add(written as u64);
-            if self.backlog.is_empty() {
-                if written == reply.len() {
-                    reply.clear(KEPT_BYTES);
-                    break;
-                }
-                (self.backlog_bytes, self.backlog) = (reply.len(), reply.take_pieces().into());
+        while self.unsent_bytes() > 0 {
+            let (socket, reply) = (Pin::new(&mut self.socket), &mut self.session.reply);
+            let written = ready!(self.backlog.poll_send(context, socket, reply))?;
+            self.session.tally.output_bytes.add(written as u64);
+            if self.is_stuck {
+                // A client that is reading a long reply is not idle.
+                let mut status = self.session.client.status.lock();
+                (status.active_at, status.output_bytes) =
+                    (self.session.server.nanos(), self.unsent_bytes());
             }
-            self.backlog_bytes -= written;
-            while let Some(sent) = self.backlog.pop_front_if(|piece| piece.len() <= written) {
-                written -= sent.len();
-            }
-            self.backlog.front_mut().into_iter().for_each(|piece| piece.advance(written));
         }
-        if was_stuck {
-            self.over_soft_limit_since = None;
-            self.session.client.status.lock().output_bytes = 0;
-        }
+        (self.is_stuck, self.over_soft_limit_since) = (false, None);
         Poll::Ready(Ok(()))
     }
 
     fn unsent_bytes(&self) -> usize {
-        self.backlog_bytes + self.session.reply.len()
+        self.backlog.bytes() + self.session.reply.len()
     }
 
+    /// For when the socket has refused some of the output.
     #[cold]
     fn is_over_output_limit(&mut self) -> bool {
+        self.is_stuck = true;
         self.session.refresh_settings();
         let (limit, unsent, now) =
             (self.session.output_limit(), self.unsent_bytes(), self.session.server.nanos());

@@ -5,7 +5,7 @@ use tokio::time::timeout_at;
 use super::gate::Closed;
 use super::registry::{Known, REGISTRY, Run};
 use super::session::{Pause, Session};
-use crate::command::{Argument, Flags, MAX_REPLY_BYTES, Outcome, Stop, Wait};
+use crate::command::{Argument, Flags, Outcome, ReplyExt, Stop, Wait};
 use crate::engine::{Db, Shards};
 use crate::resp::Args;
 
@@ -153,14 +153,9 @@ impl Session<'_> {
         handler: impl FnOnce(&mut Self) -> Outcome,
     ) -> Option<Box<Wait>> {
         let (began_at, mark) = (self.clock, self.reply.mark());
-        if known.flags.contains(Flags::READ) {
-            self.reply.allow(MAX_REPLY_BYTES);
-        }
-        let outcome = match handler(self) {
-            Ok(()) if self.reply.is_overflowing() => Err(Stop::REPLY_TOO_LARGE),
-            outcome => outcome,
-        };
-        self.reply.allow(usize::MAX);
+        self.reply.bound_for(known.flags);
+        let outcome = handler(self);
+        let outcome = self.reply.unbound(outcome);
         if let Err(stop) = outcome {
             self.reply.truncate(mark);
             match stop {

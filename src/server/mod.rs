@@ -6,6 +6,7 @@
 //! Other threads reach a session only through its `client`'s mailbox.
 
 mod admin;
+mod backlog;
 mod blocking;
 mod client;
 mod connection;
