@@ -7,6 +7,7 @@
 pub mod common;
 pub mod support;
 
+mod admin;
 mod differential;
 mod scripts;
 mod sessions;
