@@ -157,6 +157,10 @@ impl Connection<'_> {
                     self.session.server.release(&self.session.client, *wait, |_| ());
                     *pause = Pause::Close;
                 }
+                // A client that has given up waiting does not expect its write to happen later.
+                Pause::Until(_) if self.has_hung_up && self.session.client.is_blocked() => {
+                    *pause = Pause::Close;
+                }
                 Pause::Close if is_flushed => return Poll::Ready(Ok(false)),
                 Pause::Input if is_over && is_flushed => return Poll::Ready(Ok(false)),
                 _ if is_over => return Poll::Pending,

@@ -120,8 +120,6 @@ fn memory(page: &mut Page, Sources { server, settings, figures, .. }: &Sources) 
     if let (Some(resident), Some(machine)) = (process::resident_bytes(), process::machine_bytes()) {
         page.size("used_memory_rss", resident);
         page.size("total_system_memory", machine);
-        let ratio = if used_bytes == 0 { 0.0 } else { resident as f64 / used_bytes as f64 };
-        page.decimal("mem_fragmentation_ratio", ratio);
     }
     let scripts = server.scripting.usage();
     page.size("used_memory_lua", scripts.interpreter_bytes as u64);

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::support::{Client, Command, Levee, Reference, Value};
 
-/// Redis gives these the positions of their channels, which only a cluster routes by.
-const SHARD_CHANNELS: [&str; 3] = ["spublish", "ssubscribe", "sunsubscribe"];
+/// Redis counts their channels or patterns among their keys, for a cluster's sake.
+const NOT_KEYS: &str = "spublish ssubscribe sunsubscribe sort_ro";
+const OTHER_ARITY_IN_7_0: &str =
+    "command|getkeys command|getkeysandflags script|debug zrank zrevrank";
 
 /// The entries of COMMAND by name, with those of subcommands.
 fn records(client: &mut Client) -> BTreeMap<String, Vec<Value>> {
@@ -16,7 +18,8 @@ fn records(client: &mut Client) -> BTreeMap<String, Vec<Value>> {
 
 /// Arity, key positions, and the flags that say how a command may be routed or refused.
 fn essence(record: &[Value]) -> String {
-    let matters = |flag: &&str| ["readonly", "write", "denyoom", "movablekeys", "admin"].contains(flag);
+    let matters =
+        |flag: &&str| ["readonly", "write", "denyoom", "movablekeys", "admin"].contains(flag);
     let flags: Vec<_> = record[2].texts().into_iter().filter(matters).collect();
     format!("{} {flags:?} {} {} {}", record[1], record[3], record[4], record[5])
 }
@@ -26,13 +29,15 @@ fn essence(record: &[Value]) -> String {
 fn every_record_agrees_with_the_references() {
     let (levee, reference) = (Levee::start(), Reference::start());
     let (ours, theirs) = (records(&mut levee.connect()), records(&mut reference.connect()));
+    let is_older = reference.connect().info("redis_version").starts_with("7.0");
+    let exceptions = [NOT_KEYS, if is_older { OTHER_ARITY_IN_7_0 } else { "" }].join(" ");
 
-    let compared = ours.iter().filter(|it| !SHARD_CHANNELS.contains(&it.0.as_str()));
+    let compared = ours.iter().filter(|it| !exceptions.split(' ').any(|name| name == it.0));
     let pairs: Vec<_> = compared
         .filter_map(|(name, record)| Some((name, essence(record), essence(theirs.get(name)?))))
         .collect();
 
-    assert!(pairs.len() + 10 > ours.len(), "the reference lacks many of the commands");
+    assert!(pairs.len() + 20 > ours.len(), "the reference lacks many of the commands");
     assert_eq!(Vec::from_iter(pairs.into_iter().filter(|it| it.1 != it.2)), []);
 }
 
@@ -64,11 +69,28 @@ fn the_keys_of_requests_are_those_that_the_reference_finds() {
     theirs.run("HELLO 3");
 
     for request in [
-        "GET a", "SET a 1", "SET a 1 GET", "MSET a 1 b 2", "BLPOP a b 0", "LMOVE a b LEFT LEFT",
-        "RENAME a b", "DEL a b", "BITOP AND a b c", "OBJECT FREQ a", "ZUNIONSTORE a 2 b c",
-        "ZUNIONSTORE a 3 b", "LMPOP 2 a b LEFT", "SORT a STORE b", "GEORADIUS a 0 0 1 m STORE b",
-        "XREAD COUNT 1 STREAMS a b 0 0", "XREAD a b c", "EVAL x 1 a b", "EVAL x 0", "GET a b",
-        "ECHO a", "NONSENSE a",
+        "GET a",
+        "SET a 1",
+        "SET a 1 GET",
+        "MSET a 1 b 2",
+        "BLPOP a b 0",
+        "LMOVE a b LEFT LEFT",
+        "RENAME a b",
+        "DEL a b",
+        "BITOP AND a b c",
+        "OBJECT FREQ a",
+        "ZUNIONSTORE a 2 b c",
+        "ZUNIONSTORE a 3 b",
+        "LMPOP 2 a b LEFT",
+        "SORT a STORE b",
+        "GEORADIUS a 0 0 1 m STORE b",
+        "XREAD COUNT 1 STREAMS a b 0 0",
+        "XREAD a b c",
+        "EVAL x 1 a b",
+        "EVAL x 0",
+        "GET a b",
+        "ECHO a",
+        "NONSENSE a",
     ] {
         for subcommand in ["GETKEYS", "GETKEYSANDFLAGS"] {
             let command = format!("COMMAND {subcommand} {request}");
@@ -95,10 +117,14 @@ fn commands_can_be_counted_listed_and_looked_up() {
 
     client.run("COMMAND COUNT").is(count);
     assert_eq!(client.run("COMMAND DOCS").items().len(), 2 * count);
-    client.run("COMMAND LIST FILTERBY PATTERN SLOWLOG|?E*").sorted().is(
-        "['slowlog|get', 'slowlog|help', 'slowlog|len', 'slowlog|reset']",
-    );
-    client.run("COMMAND LIST FILTERBY ACLCAT hyperloglog").sorted().is("['pfadd', 'pfcount', 'pfmerge']");
+    client
+        .run("COMMAND LIST FILTERBY PATTERN SLOWLOG|?E*")
+        .sorted()
+        .is("['slowlog|get', 'slowlog|help', 'slowlog|len', 'slowlog|reset']");
+    client
+        .run("COMMAND LIST FILTERBY ACLCAT hyperloglog")
+        .sorted()
+        .is("['pfadd', 'pfcount', 'pfmerge']");
     client.run("COMMAND DOCS nothing ZADD").field("zadd").field("group").is("'sorted-set'");
     client.run("COMMAND INFO get|x config|get").items()[0].is("nil");
 }

@@ -20,7 +20,11 @@ fn the_list_shows_how_each_connection_stands() {
     let levee = Levee::start();
     let ((mut client, id), mut asker) = (with_id(&levee), levee.connect());
 
-    client.pipeline(["CLIENT SETNAME me", "CLIENT SETINFO lib-name lib", "CLIENT SETINFO LIB-VER 1"]);
+    client.pipeline([
+        "CLIENT SETNAME me",
+        "CLIENT SETINFO lib-name lib",
+        "CLIENT SETINFO LIB-VER 1",
+    ]);
     client.pipeline(["SELECT 4", "CLIENT NO-EVICT on", "WATCH a b", "MULTI", "GET a"]);
     assert_eq!(
         listed(&mut asker, id, "name flags db multi watch cmd lib-name lib-ver"),

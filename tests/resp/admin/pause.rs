@@ -30,6 +30,20 @@ fn a_pause_of_writes_holds_back_all_that_could_write_and_nothing_else() {
 }
 
 #[test]
+fn a_write_whose_client_leaves_during_a_pause_never_runs() {
+    let levee = Levee::start();
+    let (mut operator, mut writer) = (levee.connect(), levee.connect());
+    operator.run("CLIENT PAUSE 1000000 WRITE").is_ok();
+    writer.send("SET k v");
+    operator.wait_for_info("blocked_clients", 1);
+
+    drop(writer);
+
+    operator.wait_for_info("connected_clients", 1);
+    operator.pipeline(["CLIENT UNPAUSE", "GET k"])[1].is("nil");
+}
+
+#[test]
 fn a_pause_of_everything_lasts_for_its_time() {
     let levee = Levee::start();
     let (mut operator, mut other, began_at) = (levee.connect(), levee.connect(), Instant::now());
@@ -44,7 +58,13 @@ fn a_pause_of_everything_lasts_for_its_time() {
 fn nothing_expires_or_is_evicted_during_a_pause() {
     let levee = Levee::start();
     let mut client = levee.connect();
-    client.pipeline(["MULTI", "SET brief 1 PX 1", "SET other 1", "CLIENT PAUSE 1000000 WRITE", "EXEC"]);
+    client.pipeline([
+        "MULTI",
+        "SET brief 1 PX 1",
+        "SET other 1",
+        "CLIENT PAUSE 1000000 WRITE",
+        "EXEC",
+    ]);
     client.run("CONFIG SET maxmemory-policy allkeys-random maxmemory 1").is_ok();
 
     // A rate takes two ticks of upkeep.

@@ -22,7 +22,10 @@ fn config_set_changes_all_of_its_settings_or_none() {
     client.run("CONFIG GET maxmemory").is("['maxmemory', '0']");
     client.run("CONFIG SET maxmemory 1mb timeout 700").is_ok();
 
-    levee.connect().run("CONFIG GET maxmemory timeout").is("['maxmemory', '1048576', 'timeout', '700']");
+    levee
+        .connect()
+        .run("CONFIG GET maxmemory timeout")
+        .is("['maxmemory', '1048576', 'timeout', '700']");
 }
 
 #[test]
