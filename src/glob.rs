@@ -2,7 +2,52 @@
 //!
 //! Between two stars a pattern has a fixed width, so the leftmost place where that piece fits is
 //! as good as any, and nothing is tried twice. Time is linear, except that a piece with wildcards
-//! that lies between two stars is tried at each place in turn.
+//! that lies between two stars is tried at each place in turn; so a [`Pattern`] limits those.
+
+const MAX_SEARCHED_PIECE_BYTES: usize = 1024;
+/// Classes can make a piece much longer than the text that it stands for.
+const MAX_BYTES_PER_PLACE: usize = 8;
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error(
+    "the pattern is too complex: a class, or a part with wildcards between two stars, is longer \
+     than {MAX_SEARCHED_PIECE_BYTES} bytes"
+)]
+pub struct TooComplex;
+
+/// A client's pattern, which takes time in proportion to each text, however long it is itself.
+#[derive(Clone)]
+pub struct Pattern {
+    /// With no two stars in a row.
+    pattern: smallvec::SmallVec<[u8; 64]>,
+    /// The length of the shortest text that it could match.
+    width: usize,
+}
+
+impl Pattern {
+    pub fn new(mut rest: &[u8]) -> Result<Self, TooComplex> {
+        let mut this = Self { pattern: Default::default(), width: 0 };
+        loop {
+            let ((piece, width), is_first) = (first_piece(rest), this.pattern.is_empty());
+            let after_star = rest.get(piece.len() + 1..);
+            let is_searched = !is_first && after_star.is_some() && !is_plain(piece);
+            let allowance = if is_searched { 0 } else { width * MAX_BYTES_PER_PLACE };
+            if piece.len() > MAX_SEARCHED_PIECE_BYTES + allowance {
+                return Err(TooComplex);
+            }
+            this.pattern.extend_from_slice(piece);
+            this.width += width;
+            let Some(after_star) = after_star else { return Ok(this) };
+            this.pattern.extend((is_first || width > 0).then_some(b'*'));
+            rest = after_star;
+        }
+    }
+
+    #[inline]
+    pub fn matches(&self, text: &[u8]) -> bool {
+        text.len() >= self.width && matches(&self.pattern, text, false)
+    }
+}
 
 /// Redis's quirks are kept: an empty text matches only an empty pattern, a class that is not closed
 /// runs to the end of the pattern, and a range compares signed bytes.
@@ -38,6 +83,10 @@ fn first_piece(pattern: &[u8]) -> (&[u8], usize) {
     (&pattern[..pattern.len() - rest.len()], width)
 }
 
+fn is_plain(piece: &[u8]) -> bool {
+    memchr::memchr3(b'?', b'[', b'\\', piece).is_none()
+}
+
 #[derive(Clone, Copy)]
 struct Matcher {
     ignore_case: bool,
@@ -46,8 +95,7 @@ struct Matcher {
 impl Matcher {
     /// The first place in a text of at least `width` bytes where a piece without stars fits.
     fn find(self, piece: &[u8], width: usize, text: &[u8]) -> Option<usize> {
-        let is_plain = || !self.ignore_case && memchr::memchr3(b'?', b'[', b'\\', piece).is_none();
-        if text.len() > width && is_plain() {
+        if text.len() > width && !self.ignore_case && is_plain(piece) {
             return memchr::memmem::find(text, piece);
         }
         (0..=text.len() - width).find(|&at| self.strip(piece, &text[at..]).is_some())
@@ -104,7 +152,7 @@ mod tests {
     use super::*;
 
     fn check(pattern: &str, text: &str) -> bool {
-        matches(pattern.as_bytes(), text.as_bytes(), false)
+        Pattern::new(pattern.as_bytes()).unwrap().matches(text.as_bytes())
     }
 
     #[test]
@@ -142,5 +190,10 @@ mod tests {
         assert!(!check(&format!("*{}b", "?".repeat(100_000)), &text));
         assert!(!check(&format!("*{}b*", "a".repeat(100_000)), &text));
         assert!(check(&"*?".repeat(100_000), &text));
+        assert_eq!(&Pattern::new(b"***a**\\***").unwrap().pattern[..], b"*a*\\**");
+        for endless in [format!("*{}b*", "?".repeat(100_000)), format!("[{}]", "b".repeat(100_000))]
+        {
+            assert!(Pattern::new(endless.as_bytes()).is_err());
+        }
     }
 }

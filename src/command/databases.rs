@@ -25,7 +25,7 @@ pub fn database_at(index: i64) -> Outcome<usize> {
 }
 
 fn keys(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    let (scan, mark, mut len) = (Scan::whole(args[1]), reply.mark(), 0);
+    let (scan, mark, mut len) = (Scan::whole(args[1])?, reply.mark(), 0);
     db.scan(scan.cursor, scan.count, |entry| {
         if scan.matches(entry.key()) {
             reply.bulk(entry.key());

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::engine::Kind;
 use crate::engine::values::WrongType;
+use crate::glob::TooComplex;
 use crate::resp::{Args, OwnedArgs, until_zero};
 
 pub type Outcome<T = ()> = Result<T, Stop>;
@@ -82,6 +83,12 @@ impl From<String> for Stop {
 impl From<WrongType> for Stop {
     fn from(WrongType: WrongType) -> Self {
         Self::error("WRONGTYPE Operation against a key holding the wrong kind of value")
+    }
+}
+
+impl From<TooComplex> for Stop {
+    fn from(cause: TooComplex) -> Self {
+        format!("ERR {cause}").into()
     }
 }
 

@@ -3,39 +3,39 @@
 use super::{Argument, Outcome, ReplyExt, Stop, Words};
 use crate::engine::values::{Item, Value};
 use crate::engine::{Cursor, Db, Kind};
-use crate::glob;
+use crate::glob::Pattern;
 use crate::number::parse_integer;
 use crate::resp::{Args, Reply, until_zero};
 
 /// One step of a scan, as a client asks for it.
-#[derive(Clone, Copy)]
-pub struct Scan<'a> {
+pub struct Scan {
     pub cursor: Cursor,
     /// About how many elements to look at. It is at least 1.
     pub count: usize,
     /// SCAN's TYPE.
     pub kind: Option<Kind>,
-    pattern: &'a [u8],
+    /// None takes in every name, even the empty one.
+    pattern: Option<Pattern>,
 }
 
-impl<'a> Scan<'a> {
+impl Scan {
     /// Reads a whole SCAN request.
-    pub fn of_keys(args: Args<'a>) -> Outcome<Self> {
+    pub fn of_keys(args: Args) -> Outcome<Self> {
         Self::at(args[1])?.with_options(&args[2..], true)
     }
 
     /// One step that takes in all that matches, as KEYS is.
-    pub fn whole(pattern: &'a [u8]) -> Self {
-        Self { cursor: 0, count: usize::MAX, kind: None, pattern }
+    pub fn whole(pattern: &[u8]) -> Outcome<Self> {
+        Self { count: usize::MAX, ..Self::at(b"0")? }.with_options(&[b"match", pattern], false)
     }
 
     #[inline]
     pub fn matches(&self, name: &[u8]) -> bool {
-        self.pattern == b"*" || glob::matches(self.pattern, name, false)
+        self.pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
     }
 
     /// Writes the reply. `fill` offers elements to the page, and returns the next cursor.
-    pub fn answer(self, reply: &mut Reply, fill: impl FnOnce(&mut Page) -> Cursor) {
+    pub fn answer(&self, reply: &mut Reply, fill: impl FnOnce(&mut Page) -> Cursor) {
         let mark = reply.mark();
         let mut page = Page { scan: self, reply, len: 0 };
         let (next, len) = (fill(&mut page), page.len);
@@ -48,14 +48,15 @@ impl<'a> Scan<'a> {
 
     fn at(cursor: &[u8]) -> Outcome<Self> {
         let cursor = parse_cursor(cursor).ok_or(Stop::error("ERR invalid cursor"))?;
-        Ok(Self { cursor, count: 10, ..Self::whole(b"*") })
+        Ok(Self { cursor, count: 10, kind: None, pattern: None })
     }
 
-    fn with_options(mut self, options: Args<'a>, takes_type: bool) -> Outcome<Self> {
+    fn with_options(mut self, options: Args, takes_type: bool) -> Outcome<Self> {
         let mut words = Words(options);
         while let Some(option) = words.option() {
             match (&*option, words.value()?) {
-                (b"match", pattern) => self.pattern = pattern,
+                (b"match", b"*") => self.pattern = None,
+                (b"match", pattern) => self.pattern = Some(Pattern::new(pattern)?),
                 (b"count", count) => match count.integer()? {
                     ..1 => return Err(Stop::SYNTAX),
                     count => self.count = count as usize,
@@ -74,7 +75,7 @@ impl<'a> Scan<'a> {
 
 /// The elements of one reply.
 pub struct Page<'a> {
-    pub scan: Scan<'a>,
+    pub scan: &'a Scan,
     reply: &'a mut Reply,
     len: usize,
 }

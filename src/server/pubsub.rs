@@ -12,7 +12,7 @@ use super::client::Client;
 use super::registry::Run;
 use super::session::Session;
 use crate::command::{Command, Keys, Outcome, Stop, commands};
-use crate::glob;
+use crate::glob::{self, Pattern};
 use crate::resp::Args;
 
 pub const COMMANDS: &[Command<Run>] = commands! {
@@ -142,6 +142,9 @@ fn publish(session: &mut Session, space: Space, args: Args) -> Outcome {
 }
 
 fn subscribe(session: &mut Session, space: Space, args: Args) -> Outcome {
+    if space == Space::Patterns {
+        args[1..].iter().try_for_each(|pattern| Pattern::new(pattern).map(drop))?;
+    }
     session.client.status.lock().is_subscribed = true;
     for &name in &args[1..] {
         session.subscriptions.0[space as usize].insert(name.into());
@@ -179,8 +182,8 @@ fn channels(session: &mut Session, space: Space, args: Args) -> Outcome {
         return Err(Stop::subcommand_syntax(args));
     }
     let spaces = session.server.pubsub.0.read();
-    let is_wanted =
-        |name: &&_| args.get(2).is_none_or(|pattern| glob::matches(pattern, name, false));
+    let pattern = args.get(2).map(|pattern| Pattern::new(pattern)).transpose()?;
+    let is_wanted = |name: &&_| pattern.as_ref().is_none_or(|pattern| pattern.matches(name));
     let names: Vec<&[u8]> =
         spaces[space as usize].keys().map(|name| &**name).filter(is_wanted).collect();
     session.reply.array(names.len());

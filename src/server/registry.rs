@@ -8,7 +8,7 @@ use super::session::Session;
 use super::{admin, handshake, pubsub, scripting, tracking, transactions};
 use crate::command::{self, Argument, Command, Flags, Group, Handler, Keys, Outcome, Stop};
 use crate::engine::Db;
-use crate::resp::Args;
+use crate::resp::{Args, until_zero};
 
 const TABLES: &[(Group, &[Command<Run>])] = &[
     (Group::Connection, handshake::COMMANDS),
@@ -106,8 +106,7 @@ impl Registry {
     /// The error for a request that [`Registry::find`] finds nothing for.
     pub fn unknown(&self, args: Args) -> Stop {
         fn cut(word: &[u8], len: usize) -> &[u8] {
-            let word = &word[..word.len().min(len)];
-            word.split(|&byte| byte == 0).next().unwrap_or_default()
+            until_zero(&word[..word.len().min(len)])
         }
         if let Some(refusal) = admin::unsupported::refusal(args) {
             return refusal;

@@ -2,7 +2,7 @@
 
 use super::ids::{self, Ids};
 use super::replies::StreamReply;
-use super::{as_consumer, find_group, until_nul};
+use super::{as_consumer, find_group};
 use crate::command::{Argument, MAX_REPLY_BYTES, Outcome, Stop, Words};
 use crate::engine::values::Stream;
 use crate::engine::values::stream::{Group, Id, Log, Name, Pending, Record};
@@ -61,7 +61,7 @@ impl Claim {
                 b"lastid" if has_value => last_id = ids::exact(words.value()?)?,
                 _ => {
                     let start = b"ERR Unrecognized XCLAIM option '";
-                    return Err(Stop::joined(&[start, until_nul(option), b"'"]));
+                    return Err(Stop::joined(&[start, option, b"'"]));
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! XGROUP. What it changes spoils no WATCH, as in Redis, but it is announced.
 
-use super::{as_consumer, event, ids, no_group, subcommand_syntax};
+use super::{as_consumer, event, ids, no_group};
 use crate::command::{Argument, Outcome, Stop, Words};
 use crate::engine::values::Stream;
 use crate::engine::values::stream::Group;
@@ -39,7 +39,7 @@ impl Options {
 }
 
 fn misuse(args: Args) -> Stop {
-    subcommand_syntax("XGROUP", args[1])
+    Stop::subcommand_syntax(args)
 }
 
 /// The stream that a subcommand names, which must have the group that it names.

@@ -2,11 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::until_nul;
 use crate::command::{Outcome, Stop};
 use crate::engine::values::stream::Id;
 use crate::number::parse_integer;
 use crate::resp::Args;
+use crate::resp::until_zero;
 
 const INVALID: Stop = Stop::error("ERR Invalid stream ID specified as stream command argument");
 const MAX_TEXT: usize = 127;
@@ -107,7 +107,7 @@ fn split(word: &[u8]) -> Outcome<(u64, Option<&[u8]>)> {
     if word.len() > MAX_TEXT {
         return Err(INVALID);
     }
-    let mut parts = until_nul(word).splitn(2, |&it| it == b'-');
+    let mut parts = until_zero(word).splitn(2, |&it| it == b'-');
     Ok((parts.next().and_then(number).ok_or(INVALID)?, parts.next()))
 }
 

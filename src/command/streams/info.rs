@@ -1,7 +1,7 @@
 //! XINFO.
 
+use super::no_group;
 use super::replies::StreamReply;
-use super::{no_group, subcommand_syntax};
 use crate::command::{Argument, Outcome, Stop};
 use crate::engine::Db;
 use crate::engine::values::Stream;
@@ -31,7 +31,7 @@ pub fn stream(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
             0 => whole(stream, usize::MAX, reply),
             count => whole(stream, count as usize, reply),
         },
-        _ => return Err(subcommand_syntax("XINFO", args[1])),
+        _ => return Err(Stop::subcommand_syntax(args)),
     }
     Ok(())
 }

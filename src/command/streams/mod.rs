@@ -73,22 +73,11 @@ fn as_consumer<T: Effect>(
     outcome
 }
 
-/// As much of a word as Redis sees where it takes it for a C string.
-fn until_nul(word: &[u8]) -> &[u8] {
-    &word[..word.iter().position(|&it| it == 0).unwrap_or(word.len())]
-}
-
 fn no_key_or_group(key: &[u8], group: &[u8], place: &str) -> Stop {
-    let (key, group, place) = (until_nul(key), until_nul(group), place.as_bytes());
+    let place = place.as_bytes();
     Stop::joined(&[b"NOGROUP No such key '", key, b"' or consumer group '", group, b"'", place])
 }
 
 fn no_group(key: &[u8], group: &[u8]) -> Stop {
-    let (key, group) = (until_nul(key), until_nul(group));
     Stop::joined(&[b"NOGROUP No such consumer group '", group, b"' for key name '", key, b"'"])
-}
-
-fn subcommand_syntax(container: &str, subcommand: &[u8]) -> Stop {
-    let start = b"ERR unknown subcommand or wrong number of arguments for '";
-    Stop::joined(&[start, subcommand, b"'. Try ", container.as_bytes(), b" HELP."])
 }
