@@ -104,11 +104,7 @@ fn place(index: i64) -> [f64; 2] {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Data {
     Nothing,
-    /// Each value is that many ones, so that a short one is also a counter.
-    Strings {
-        keys: i64,
-        bytes: usize,
-    },
+    Strings { keys: i64, bytes: usize },
     Collections(Collections),
 }
 
@@ -118,7 +114,7 @@ impl Data {
         match self {
             Self::Nothing => Ok(()),
             Self::Strings { keys, bytes } => {
-                let value = "1".repeat(bytes);
+                let value = value(bytes);
                 let commands = (0..keys).step_by(ELEMENTS_IN_BULK as usize).map(|first| {
                     let mut command = redis::cmd("MSET");
                     for number in first..keys.min(first + ELEMENTS_IN_BULK) {
@@ -140,6 +136,11 @@ pub async fn grow(contender: &Contender, collections: Collections) -> Result<()>
 
 pub fn key(number: i64) -> String {
     format!("key:{number:012}")
+}
+
+/// All ones, so that a short one is also a counter.
+pub fn value(bytes: usize) -> String {
+    "1".repeat(bytes)
 }
 
 /// Pipelines `commands`, and fails if any of them does.

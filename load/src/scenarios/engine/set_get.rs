@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::MILLION;
 use super::benchmark::Load;
-use super::data::Data;
+use super::data::{self, Data};
 use super::rates::{self, Case, Effect};
 use crate::report::Target;
 use crate::settings::Settings;
@@ -18,7 +18,8 @@ pub async fn run(settings: &Settings) -> Result<()> {
     for (label, keys, bytes) in
         [("a million keys", settings.scaled(MILLION), 64), ("one key", 1, 3)]
     {
-        let set = format!("SET key:? {}", "x".repeat(bytes));
+        // It writes what is there, so that both servers hold the same whichever keys it picks.
+        let set = format!("SET key:? {}", data::value(bytes));
         for (pipeline, requests, ratio) in PIPELINES {
             for (name, template) in [("SET", set.as_str()), ("GET", "GET key:?")] {
                 cases.push(Case {
