@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Installs missing packages, from Debian or conda-forge. Sourced by scripts that must work on a fresh machine.
+# Installs missing packages, from Debian, conda-forge or npm. Sourced by scripts that must work on a
+# fresh machine.
 
 # The Valkey that Levee is held against, in tests and benchmarks.
 # shellcheck disable=SC2034 # The scripts that source this one use it.
@@ -36,4 +37,10 @@ from_conda_forge() {
     echo "Installing $1 from conda-forge in $prefix" >&2
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
         "$1${2:+=$2}" >&2
+}
+
+# from_npm DIRECTORY: installs what its lock file names into its node_modules, unless that is done.
+from_npm() {
+    [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] ||
+        (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund >&2)
 }

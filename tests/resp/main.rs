@@ -8,6 +8,7 @@ pub mod common;
 pub mod support;
 
 mod admin;
+mod clients;
 mod differential;
 mod scripts;
 mod sessions;
