@@ -131,7 +131,7 @@ impl Suite<'_> {
 
     fn add_list_ranges(&mut self, label: &str, data: Data, keys: i64) {
         for length in [100, 300, 500, 600] {
-            let load = self.load(&format!("LRANGE key:? 0 {}", length - 1), keys, length / 8);
+            let load = self.load(&format!("LRANGE key:? 0 {}", length - 1), keys, length / 16);
             self.add(format!("LRANGE_{length}, {label}"), data, Effect::Keeps, load);
         }
     }
