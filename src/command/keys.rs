@@ -20,19 +20,19 @@ pub const COMMANDS: &[Command] = commands! {
 const SAME_OBJECT: Stop = Stop::error("ERR source and destination objects are the same");
 
 fn del(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    reply.count(args[1..].iter().filter(|key| db.remove(key)).count());
+    reply.count(count_keys(db, args, |db, key| db.remove(key)));
     Ok(())
 }
 
 fn exists(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    reply.count(args[1..].iter().filter(|key| db.inspect(key).is_some()).count());
+    reply.count(count_keys(db, args, |db, key| db.inspect(key).is_some()));
     Ok(())
 }
 
 fn touch(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     // Even for a client that has asked for its reads not to count.
     let touches = std::mem::replace(&mut db.touches, true);
-    reply.count(args[1..].iter().filter(|key| db.entry(key).is_some()).count());
+    reply.count(count_keys(db, args, |db, key| db.entry(key).is_some()));
     db.touches = touches;
     Ok(())
 }
@@ -92,4 +92,10 @@ fn is_free(db: &mut Db, database: usize, key: &[u8]) -> bool {
 
 fn parse_database(word: &[u8]) -> Outcome<usize> {
     database_at(word.integer_in(i32::MIN.into()..=i32::MAX.into())?)
+}
+
+fn count_keys(db: &mut Db, args: Args, counts: impl Fn(&mut Db, &[u8]) -> bool) -> usize {
+    let mut count = 0;
+    db.for_each_key(args[1..].as_chunks().0, |db, [key]| count += usize::from(counts(db, key)));
+    count
 }

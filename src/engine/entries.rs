@@ -107,8 +107,10 @@ impl Entries {
         self.table.at(place).1
     }
 
-    pub fn prefetch(&self, hash: u64) {
-        self.table.guess(hash).into_iter().for_each(Entry::prefetch);
+    /// As [`Table::guess`].
+    #[inline]
+    pub fn guess(&self, hash: u64) -> Option<&Entry> {
+        self.table.guess(hash).map(|(_, entry)| entry)
     }
 
     /// Changes or replaces an entry, but not its key.

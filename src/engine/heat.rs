@@ -27,6 +27,15 @@ pub struct Frequency {
     pub decay_minutes: u32,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Stamp(u32);
+
+impl Stamp {
+    pub fn at(now: Millis) -> Self {
+        Self(seconds(now) << 8 | fraction(now))
+    }
+}
+
 /// Racing updates may lose a use, harmlessly.
 #[derive(Default)]
 pub struct Heat(AtomicU32);
@@ -59,8 +68,7 @@ impl Heat {
         self.0.store(other.0.load(Relaxed), Relaxed);
     }
 
-    pub(super) fn stamp(&self, now: Millis) {
-        let word = seconds(now) << 8 | fraction(now);
+    pub(super) fn stamp(&self, Stamp(word): Stamp) {
         if self.0.load(Relaxed) != word {
             self.0.store(word, Relaxed);
         }

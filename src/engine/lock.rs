@@ -149,21 +149,36 @@ impl<T> Held<'_, T> {
         self.is_alone
     }
 
+    pub fn mask(&self) -> u64 {
+        self.mask
+    }
+
     /// Lets go of what it holds, and then takes the shards in `mask`. So no two holders deadlock.
+    #[inline]
     pub fn hold(&mut self, mask: u64) {
-        if self.is_alone || mask == self.mask {
-            return;
+        if !self.is_alone && mask != self.mask {
+            self.let_go();
+            bits(mask).for_each(|index| _ = self.cells[index].mutex.lock());
+            self.mask = mask;
         }
+    }
+
+    /// As [`Held::hold`], but it passes over the shards that it would have to wait for.
+    #[inline]
+    pub fn hold_those_free(&mut self, mask: u64) {
+        if !self.is_alone {
+            self.let_go();
+            let taken = bits(mask).filter(|&index| self.cells[index].mutex.try_lock().is_some());
+            self.mask = taken.fold(0, |mask, index| mask | 1 << index);
+        }
+    }
+
+    #[inline]
+    fn let_go(&mut self) {
         for index in bits(std::mem::take(&mut self.mask)) {
             // SAFETY: by the invariant, this locked it; and this mutex's guards have no state.
             unsafe { self.cells[index].mutex.unlock(Default::default()) };
         }
-        bits(mask).for_each(|index| _ = self.cells[index].mutex.lock());
-        self.mask = mask;
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &T> {
-        bits(self.mask).map(|index| self.get(index))
     }
 
     pub fn get(&self, index: usize) -> &T {

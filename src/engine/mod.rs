@@ -13,6 +13,7 @@ mod entry;
 mod heat;
 mod keyspace;
 mod lock;
+mod prefetch;
 mod store;
 mod table;
 pub mod values;
@@ -23,8 +24,8 @@ pub use entry::{Entry, Kind, Object, share_one_heap};
 pub use heat::{Frequency, Usage};
 use keyspace::LARGEST_FREED_IN_PLACE;
 pub use keyspace::{
-    Change, Class, DATABASES, Db, Edit, Effect, Event, Garbage, Keyspace, Options, Policy, Shards,
-    Size, Totals, Watch,
+    Change, Class, DATABASES, Db, Edit, Effect, Event, Garbage, Keyspace, LOOKAHEAD, Options,
+    Policy, Shards, Size, Totals, Wanted, Watch,
 };
 pub use lock::{ReadGuard, StripedLock, WriteGuard};
 pub use store::Store;
@@ -41,6 +42,7 @@ pub type Cursor = u64;
 /// Keyed at random, so that a client cannot choose keys that collide.
 static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
 
+#[inline]
 fn hash_of(key: &[u8]) -> u64 {
     use std::hash::{BuildHasher, Hasher};
     let mut hasher = HASHER.build_hasher();

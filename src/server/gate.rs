@@ -15,6 +15,7 @@ const PATIENCE: Duration = Duration::from_millis(1);
 
 pub struct Gate {
     keyspace: StripedLock<Keyspace>,
+    has_one_thread: bool,
     /// When the long stay began, if there is one.
     long_stay: watch::Sender<Option<Instant>>,
 }
@@ -24,7 +25,11 @@ pub struct Closed(pub Instant);
 
 impl Gate {
     pub fn new(keyspace: Keyspace, threads: usize) -> Self {
-        Self { keyspace: StripedLock::new(keyspace, threads), long_stay: watch::Sender::new(None) }
+        Self {
+            keyspace: StripedLock::new(keyspace, threads),
+            has_one_thread: threads == 1,
+            long_stay: watch::Sender::new(None),
+        }
     }
 
     /// The view's time is that of its entry.
@@ -37,7 +42,8 @@ impl Gate {
         visit: impl FnOnce(&mut Db) -> T,
     ) -> Result<T, Closed> {
         let (mut only, shared);
-        let mut db = if alone {
+        // With one thread there is nobody to share with, and no need of the shards' locks.
+        let mut db = if alone || self.has_one_thread {
             only = self.wait(|patience| self.keyspace.try_write(patience))?;
             only.alone(thread, options, super::unix_millis())
         } else {

@@ -12,11 +12,11 @@ use super::admin::Replies;
 use super::dispatch::Halt;
 use super::registry::{Known, REGISTRY};
 use super::session::{Pause, Session};
-use crate::command::{Flags, Keys};
-use crate::engine::Db;
+use crate::command::{Flags, Group, Keys};
+use crate::engine::{Db, LOOKAHEAD, Wanted};
 use crate::resp::{Args, Bounds, Parsed, ProtocolError};
 
-const WINDOW: usize = 32;
+const WINDOW: usize = LOOKAHEAD;
 /// After this long, or this much output, the thread's other connections have their turn.
 const TURN_NANOS: u64 = 500_000;
 const TURN_BYTES: usize = 128 * 1024;
@@ -54,12 +54,9 @@ impl<'a> Window<'a> {
         if self.requests.len() < 2 || std::mem::replace(&mut self.is_prefetched, true) {
             return;
         }
-        for request in &self.requests[self.done..] {
-            let (known, args) = (request.known, &self.words[request.words.clone()]);
-            if let (Some(Keys::Range(1, ..)), Some(key)) = (known.map(|it| it.keys), args.get(1)) {
-                db.prefetch(key);
-            }
-        }
+        let wanted =
+            |request: &Request| wanted_by(request.known?, &self.words[request.words.clone()]);
+        db.prefetch(self.requests[self.done..].iter().filter_map(wanted));
     }
 }
 
@@ -213,6 +210,20 @@ impl Session<'_> {
             false => Ok(()),
         }
     }
+}
+
+/// A guess at what a request will look up first. A wrong one costs only a little time.
+#[inline]
+fn wanted_by<'a>(known: &Known, args: &[&'a [u8]]) -> Option<Wanted<'a>> {
+    let (Keys::Range(1, ..), [_, key, rest @ ..]) = (known.keys, args) else {
+        return None;
+    };
+    let element = match known.group {
+        Group::Hash | Group::Set if known.flags.contains(Flags::FAST) => rest.first(),
+        Group::SortedSet if known.flags.contains(Flags::FAST) => rest.last(),
+        _ => None,
+    };
+    Some((key, element.copied()))
 }
 
 /// Whether the first line is that of an HTTP request, such as any web page can have a browser send.

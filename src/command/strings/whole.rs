@@ -106,14 +106,14 @@ pub fn getex(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 
 pub fn mget(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     reply.array(args.len() - 1);
-    for key in &args[1..] {
+    db.for_each_key(args[1..].as_chunks().0, |db, [key]| {
         reply.text_or_null(db.entry(key).and_then(|entry| Text::of(entry).ok()));
-    }
+    });
     Ok(())
 }
 
 pub fn mset(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    pairs(args, "mset")?.iter().for_each(|[key, value]| db.set_string(key, value, None));
+    db.for_each_key(pairs(args, "mset")?, |db, [key, value]| db.set_string(key, value, None));
     reply.ok();
     Ok(())
 }

@@ -9,6 +9,7 @@ use bytes::Bytes;
 
 use super::{Entry, Large, MAX_INLINE_VALUE, Object, Spilled, TIGHT};
 use crate::engine::Millis;
+use crate::engine::prefetch::prefetch;
 use crate::engine::values::allocation_size;
 
 impl Entry {
@@ -89,6 +90,16 @@ impl Entry {
     /// Replaces the value, whatever it was.
     pub fn set_object(&mut self, object: impl Object) {
         self.set_large(Large::Object(Box::new(object)));
+    }
+
+    /// As [`Object::prefetch`].
+    #[inline]
+    pub fn prefetch_element(&self, element: &[u8]) {
+        match self.contents() {
+            Ok((_, value)) => prefetch(value.as_ptr(), value.len().min(512)),
+            Err(Spilled { value: Large::Object(it), .. }) => it.prefetch(element),
+            Err(_) => {}
+        }
     }
 
     /// The same value, deadline and heat under another key. A large value is not copied.

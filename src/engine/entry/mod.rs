@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use super::Millis;
 use super::heat::Heat;
+use super::prefetch::prefetch;
 
 /// Longer values are shared with their readers, rather than copied under a lock.
 const MAX_INLINE_VALUE: usize = 32 * 1024;
@@ -57,6 +58,9 @@ pub trait Object: Any + Send + Sync {
     fn footprint(&self) -> usize;
 
     fn duplicate(&self) -> Box<dyn Object>;
+
+    /// Starts fetching what a search for this field or member would read.
+    fn prefetch(&self, _element: &[u8]) {}
 }
 
 #[repr(C, align(8))]
@@ -190,14 +194,10 @@ impl Entry {
         self.header().flags & SPILLED == 0
     }
 
-    /// Asks the processor to fetch the entry's start, without waiting for it.
+    /// Fetches as much as a small entry has, since its real size is not known until it is there.
+    #[inline]
     pub fn prefetch(&self) {
-        #[cfg(target_arch = "x86_64")]
-        for offset in [0, 48, 95] {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: a prefetch is a hint, and valid for any address; all of x86-64 has SSE.
-            unsafe { _mm_prefetch(self.0.as_ptr().cast::<i8>().wrapping_add(offset), _MM_HINT_T0) }
-        }
+        prefetch(self.0.as_ptr(), 96);
     }
 
     fn joined(flags: u8, key: &[u8], parts: &[&[u8]], deadline: Option<Millis>) -> Self {

@@ -8,6 +8,7 @@ use super::{
     Change, Class, Edit, Event, LARGEST_FREED_IN_PLACE, Ledger, Options, Shard, Shards, Totals,
 };
 use crate::engine::entries::Entries;
+use crate::engine::heat::Stamp;
 use crate::engine::lock::Held;
 use crate::engine::table::Place;
 use crate::engine::values::{Limits, Value, WrongType};
@@ -32,6 +33,8 @@ pub struct Db<'a> {
     pub(super) growth: i64,
     /// It has changed an awaited key.
     pub(super) has_readied: bool,
+    /// What a use of a key at this time leaves in its heat.
+    stamp: Stamp,
     thread: usize,
 }
 
@@ -63,6 +66,7 @@ impl<'a> Db<'a> {
             totals,
             growth: 0,
             has_readied: false,
+            stamp: Stamp::at(now),
             thread,
         }
     }
@@ -80,14 +84,8 @@ impl<'a> Db<'a> {
         self.options.limits
     }
 
-    /// Starts fetching a key's entry into the processor's cache. It changes which shards are held.
-    pub fn prefetch(&mut self, key: &[u8]) {
-        let hash = hash_of(key);
-        self.shards.hold(1 << shard_of(hash));
-        self.table(shard_of(hash)).prefetch(hash);
-    }
-
     /// Looks a key up for a client, which counts as a use, and as a hit or a miss.
+    #[inline]
     pub fn entry(&mut self, key: &[u8]) -> Option<&Entry> {
         self.look_up(key).map(|spot| self.touch(spot))
     }
@@ -104,11 +102,13 @@ impl<'a> Db<'a> {
     }
 
     /// Looks a key up without counting anything.
+    #[inline]
     pub fn peek_entry(&mut self, key: &[u8]) -> Option<&Entry> {
         self.find(key).ok().map(|spot| self.at(spot))
     }
 
     /// As [`Db::entry`], for a value of one type.
+    #[inline]
     pub fn get<V: Value>(&mut self, key: &[u8]) -> Result<Option<&V>, WrongType> {
         self.entry(key).map(V::of).transpose()
     }
@@ -119,6 +119,7 @@ impl<'a> Db<'a> {
     }
 
     /// Opens a key's value for changes, if there is one.
+    #[inline]
     pub fn edit<'e, V: Value>(
         &'e mut self,
         key: &'e [u8],
@@ -127,6 +128,7 @@ impl<'a> Db<'a> {
     }
 
     /// Opens a key's value for changes, or an empty one that stays only if it is changed.
+    #[inline]
     pub fn edit_or_create<'e, V: Value>(
         &'e mut self,
         key: &'e [u8],
@@ -218,6 +220,7 @@ impl<'a> Db<'a> {
     }
 
     /// The key's spot, or else its hash.
+    #[inline]
     pub(super) fn find(&mut self, key: &[u8]) -> Result<Spot, u64> {
         let hash = hash_of(key);
         let shard = shard_of(hash);
@@ -236,18 +239,21 @@ impl<'a> Db<'a> {
         self.table(shard_of(hash)).get(hash, key)
     }
 
+    #[inline]
     pub(super) fn at(&self, spot: Spot) -> &Entry {
         self.table(spot.shard).at(spot.place)
     }
 
+    #[inline]
     pub(super) fn table(&self, shard: usize) -> &Entries {
         &self.shards.get(shard).databases[self.index]
     }
 
+    #[inline]
     pub(super) fn touch(&self, spot: Spot) -> &Entry {
         let entry = self.at(spot);
         match (self.touches, self.options.policy.counts_uses()) {
-            (true, false) => entry.heat().stamp(self.now),
+            (true, false) => entry.heat().stamp(self.stamp),
             (true, true) => entry.heat().count(self.now, self.options.frequency),
             (false, _) => {}
         }
@@ -255,6 +261,7 @@ impl<'a> Db<'a> {
     }
 
     /// The gateway to a table's memory.
+    #[inline]
     pub(super) fn mutate<T>(&mut self, shard: usize, mutate: impl FnOnce(&mut Entries) -> T) -> T {
         let table = &mut self.shards.get_mut(shard).databases[self.index];
         let before = table.used_bytes();
@@ -263,6 +270,7 @@ impl<'a> Db<'a> {
         outcome
     }
 
+    #[inline]
     pub(super) fn changed(&mut self, key: &[u8], event: Event) {
         self.totals.changes += 1;
         self.record(key, event, true);
@@ -276,6 +284,7 @@ impl<'a> Db<'a> {
     }
 
     /// The gateway to all who care what happens to a key.
+    #[inline]
     fn record(&mut self, key: &[u8], event: Event, visible: bool) {
         if event.0 != Class::MISS && self.holds_any_interest() {
             self.alert(key, visible);
@@ -291,6 +300,7 @@ impl<'a> Db<'a> {
         }
     }
 
+    #[inline]
     fn look_up(&mut self, key: &[u8]) -> Option<Spot> {
         let Ok(spot) = self.find(key) else {
             self.totals.misses += 1;
@@ -319,7 +329,7 @@ impl<'a> Db<'a> {
     fn add(&mut self, hash: u64, entry: Entry) -> Spot {
         match self.options.policy.counts_uses() {
             true => entry.heat().start_counting(self.now),
-            false => entry.heat().stamp(self.now),
+            false => entry.heat().stamp(self.stamp),
         }
         let shard = shard_of(hash);
         Spot { shard, place: self.mutate(shard, |table| table.insert(hash, entry)) }

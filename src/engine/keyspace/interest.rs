@@ -78,8 +78,9 @@ impl Db<'_> {
     }
 
     /// A quick way to tell that none of the keys in reach is watched or awaited.
+    #[inline]
     pub fn holds_any_interest(&self) -> bool {
-        self.is_alone() || self.shards.iter().any(|shard| !shard.interests.is_empty())
+        self.ledger.interested_shards.load(Relaxed) & self.shards.mask() != 0
     }
 
     /// Whether this view has made a key ready.
@@ -131,12 +132,17 @@ impl Db<'_> {
     }
 
     fn edit_interest(&mut self, key: &[u8], edit: impl FnOnce(&mut Interest)) {
-        let interests = &mut self.shards.get_mut(shard_of(hash_of(key))).interests;
+        let shard = shard_of(hash_of(key));
+        let interests = &mut self.shards.get_mut(shard).interests;
+        let was_empty = interests.is_empty();
         let (key, mut interest) =
             interests.remove_entry(key).unwrap_or_else(|| (key.into(), Interest::default()));
         edit(&mut interest);
         if interest.is_awaited || !interest.watches.is_empty() {
             interests.insert(key, interest);
+        }
+        if interests.is_empty() != was_empty {
+            self.ledger.interested_shards.fetch_xor(1 << shard, Relaxed);
         }
     }
 }

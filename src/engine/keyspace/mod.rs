@@ -5,6 +5,7 @@
 //! `transfer` moves one, `whole` concerns a database, and `upkeep` expires and evicts. Every change
 //! passes `Db::record`, which tells those who have an `interest` in the key.
 
+mod ahead;
 mod db;
 mod edit;
 mod events;
@@ -19,6 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
+pub use ahead::{LOOKAHEAD, Wanted};
 pub use db::Db;
 pub use edit::{Edit, Effect};
 pub use events::{Change, Class, Event};
@@ -82,8 +84,8 @@ impl Shards {
 #[repr(C)]
 struct Shard {
     // In this order, what most commands read is next to the shard's mutex.
-    interests: Interests,
     databases: [Entries; DATABASES],
+    interests: Interests,
 }
 
 /// Counts since the start. A [`Db`] keeps its own, and adds them when it is dropped.
@@ -112,6 +114,8 @@ struct Ledger {
     used_bytes: CachePadded<AtomicU64>,
     /// One for each thread.
     totals: Box<[CachePadded<Totals<AtomicU64>>]>,
+    /// The shards in which any key is watched or awaited. Each bit changes under its shard's lock.
+    interested_shards: CachePadded<AtomicU64>,
     /// Awaited keys that have changed.
     ready: Mutex<VecDeque<Box<[u8]>>>,
     dispose: Box<dyn Fn(Garbage) + Send + Sync>,
@@ -124,6 +128,7 @@ impl Keyspace {
         let ledger = Ledger {
             used_bytes: CachePadded::default(),
             totals,
+            interested_shards: CachePadded::default(),
             ready: Mutex::default(),
             dispose: Box::new(dispose),
         };

@@ -136,6 +136,7 @@ impl<B: Backing> Table<B> {
             + allocation_size(self.segments.capacity() * size_of::<Segment<B>>())
     }
 
+    #[inline]
     pub fn find(&self, hash: u64, key: &[u8]) -> Option<Place> {
         self.find_by(hash, |backing, slot| backing.key(slot) == key)
     }
@@ -150,16 +151,20 @@ impl<B: Backing> Table<B> {
     }
 
     /// The slot that is most likely the hash's, found without looking at any key.
-    pub fn guess(&self, hash: u64) -> Option<&B::Slot> {
-        self.segments[self.segment_of(position_of(hash))].slots.iter_hash(hash).next()
+    #[inline]
+    pub fn guess(&self, hash: u64) -> Option<(&B, &B::Slot)> {
+        let Segment { slots, backing, .. } = &self.segments[self.segment_of(position_of(hash))];
+        Some((backing, slots.iter_hash(hash).next()?))
     }
 
+    #[inline]
     pub fn at(&self, place: Place) -> (&B, &B::Slot) {
         let Segment { slots, backing, .. } = &self.segments[place.segment as usize];
         (backing, slots.get_bucket(place.bucket as usize).expect("a place is in use"))
     }
 
     /// Changes a slot, but not its key.
+    #[inline]
     pub fn edit<T>(&mut self, place: Place, edit: impl FnOnce(&mut B, &mut B::Slot) -> T) -> T {
         self.change(place.segment as usize, |Segment { slots, backing, .. }| {
             let slot = slots.get_bucket_mut(place.bucket as usize).expect("a place is in use");
@@ -283,6 +288,7 @@ impl<B: Backing> Table<B> {
         ((segment.start + segment.width()) & mask(POSITION_BITS)).into()
     }
 
+    #[inline]
     fn segment_of(&self, position: u32) -> usize {
         self.directory[(position >> (POSITION_BITS - u32::from(self.depth))) as usize] as usize
     }
@@ -359,6 +365,7 @@ impl<B: Backing> Table<B> {
     }
 
     /// Changes a segment, and keeps the table's totals.
+    #[inline]
     fn change<T>(&mut self, index: usize, mutate: impl FnOnce(&mut Segment<B>) -> T) -> T {
         let segment = &mut self.segments[index];
         let (len, footprint) = (segment.slots.len(), segment.footprint());

@@ -76,7 +76,7 @@ impl<const VALUES: bool> Arena<VALUES> {
     }
 
     #[inline]
-    fn bytes_from(&self, Address { chunk, offset }: Address) -> &[u8] {
+    pub fn bytes_from(&self, Address { chunk, offset }: Address) -> &[u8] {
         &self.chunks[usize::from(chunk)][offset.into()..]
     }
 

@@ -12,6 +12,7 @@ use rand::Rng;
 
 use self::arena::Arena;
 use super::Item;
+use crate::engine::prefetch::prefetch;
 use crate::engine::table::{Place, Table};
 use crate::engine::{Cursor, Object, hash_of};
 
@@ -139,6 +140,12 @@ impl<const VALUES: bool> Object for Dict<VALUES> {
 
     fn duplicate(&self) -> Box<dyn Object> {
         Box::new(self.clone())
+    }
+
+    fn prefetch(&self, field: &[u8]) {
+        if let Some((arena, &address)) = self.0.guess(hash_of(field)) {
+            prefetch(arena.bytes_from(address).as_ptr(), 32);
+        }
     }
 }
 

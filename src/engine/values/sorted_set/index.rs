@@ -64,6 +64,12 @@ impl Index {
         found
     }
 
+    /// The leaf that [`Index::find`] would most likely ask about.
+    #[inline]
+    pub fn guess(&self, fingerprint: Fingerprint) -> Option<Id> {
+        self.0.guess(fingerprint.table_hash()).map(|(_, slot)| slot.leaf)
+    }
+
     pub fn insert(&mut self, fingerprint: Fingerprint, leaf: Id) {
         self.0.insert(fingerprint.table_hash(), |_| Slot { fingerprint, leaf });
     }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::branches::{Id, Link};
 use super::index::Fingerprint;
 use super::{Cut, Element};
+use crate::engine::prefetch::prefetch;
 use crate::engine::values::{Item, allocation_size};
 
 const MAX_ELEMENTS: usize = 64;
@@ -57,6 +58,13 @@ impl Leaf {
     #[inline]
     pub fn element(&self, at: usize) -> Element<'_> {
         Element { member: Item::Bytes(self.member(at)), score: self.score(at) }
+    }
+
+    /// Fetches what a search reads, all at once rather than a line after another.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(self.heads.as_ptr(), size_of_val(&self.heads[..]));
+        prefetch(self.members.as_ptr(), self.members.len().min(1024));
     }
 
     pub fn fingerprints(&self, range: Range<usize>) -> impl Iterator<Item = Fingerprint> {

@@ -48,6 +48,12 @@ impl Object for Tree {
     fn duplicate(&self) -> Box<dyn Object> {
         Box::new(Self::of_ordered(self.elements_from(self.at_rank(0))))
     }
+
+    fn prefetch(&self, member: &[u8]) {
+        if let Some(id) = self.index.guess(Fingerprint::of(member)) {
+            self.leaf(id).prefetch();
+        }
+    }
 }
 
 impl Tree {
@@ -69,6 +75,7 @@ impl Tree {
         let fingerprint = Fingerprint::of(member);
         self.index.find(fingerprint, |id| {
             let leaf = self.leaf(id);
+            leaf.prefetch();
             let at = leaf.positions_of(fingerprint).find(|&at| leaf.member(at) == member)?;
             Some(Spot { leaf: id, at })
         })
