@@ -51,6 +51,8 @@ pub struct Status {
     pub active_at: u64,
     pub input_bytes: usize,
     pub output_bytes: usize,
+    /// Its input buffer is larger than it will keep.
+    pub holds_room: bool,
     /// It waits for the server, so its silence is not idleness.
     pub is_waiting: bool,
     /// By CLIENT PAUSE.
@@ -164,7 +166,7 @@ impl Client {
         self.is_draining.load(Ordering::Acquire)
     }
 
-    /// Has the connection look at its limits again.
+    /// Has the connection look at its limits and its buffers again.
     pub fn nudge(&self) {
         self.waker.wake_by_ref();
     }

@@ -22,6 +22,7 @@ use super::transactions::Transaction;
 use crate::resp::Reply;
 
 const READ_BYTES: usize = 16 * 1024;
+const KEEP_ROOM_NANOS: u64 = 500_000_000;
 /// Without an output limit, a client with this much unread is not served until it has read some.
 const MAX_UNSENT_BYTES: usize = 256 << 20;
 const MAX_UNAUTHENTICATED_BYTES: usize = 1 << 20;
@@ -34,6 +35,8 @@ struct Connection<'s> {
     input: Vec<u8>,
     /// How much of the input has been run.
     consumed: usize,
+    /// When the input was last larger than the room that is kept for good.
+    needed_room_at: Option<u64>,
     /// There is input that the session has not yet looked at.
     has_news: bool,
     has_hung_up: bool,
@@ -73,6 +76,7 @@ impl Server {
             socket,
             input: Vec::new(),
             consumed: 0,
+            needed_room_at: None,
             has_news: false,
             has_hung_up: false,
             backlog: Backlog::default(),
@@ -125,11 +129,14 @@ impl Connection<'_> {
             pause => pause,
         };
         let unrun = rest.len();
+        if self.input.len() > KEPT_BYTES {
+            self.needed_room_at = Some(self.session.clock);
+            self.session.client.status.lock().holds_room = true;
+        }
         self.consumed = self.input.len() - unrun;
         self.has_news = !matches!(pause, Pause::Input);
         if self.consumed >= unrun {
             self.input.drain(..std::mem::take(&mut self.consumed));
-            self.input.shrink_to(KEPT_BYTES.max(4 * unrun));
         }
         if was_full && self.input.capacity() < KEPT_BYTES / 4 {
             self.input.reserve(2 * self.input.capacity());
@@ -140,6 +147,9 @@ impl Connection<'_> {
 
     /// Sends and receives until the session can go on, or with `false` until the connection is over.
     fn poll_turn(&mut self, context: &mut Context, pause: &mut Pause) -> Poll<io::Result<bool>> {
+        if let Some(needed_at) = self.needed_room_at {
+            self.give_back_room(needed_at);
+        }
         loop {
             self.poll_pause(context, pause);
             self.session.collect_mail();
@@ -166,6 +176,18 @@ impl Connection<'_> {
                 _ if is_over => return Poll::Pending,
                 _ => ready!(self.poll_read(context))?,
             }
+        }
+    }
+
+    /// Not straight after a large request, since another often follows.
+    #[cold]
+    fn give_back_room(&mut self, needed_at: u64) {
+        if self.input.len() <= KEPT_BYTES
+            && self.session.server.nanos() > needed_at + KEEP_ROOM_NANOS
+        {
+            self.input.shrink_to(KEPT_BYTES);
+            self.needed_room_at = None;
+            self.session.client.status.lock().holds_room = false;
         }
     }
 

@@ -93,7 +93,7 @@ impl Server {
             let listens = status.is_waiting || status.is_subscribed || status.manner.is_monitor;
             if !timeout.is_zero() && idle > timeout && !listens {
                 client.kill();
-            } else if status.output_bytes > 0 {
+            } else if status.output_bytes > 0 || status.holds_room {
                 client.nudge();
             }
         }

@@ -34,7 +34,7 @@ impl Policy {
 
 /// Redis carries good candidates over from one sample to the next. Larger samples do as well, and
 /// need no state that threads share.
-const SAMPLE_FACTOR: usize = 4;
+const SAMPLE_FACTOR: usize = 3;
 
 struct Candidate {
     /// The highest goes first.
@@ -107,14 +107,27 @@ impl Db<'_> {
             self.shards.hold(1 << shard);
             for (database, table) in self.shards.get(shard).databases.iter().enumerate() {
                 let len = if volatile_only { table.deadlines().0 } else { table.len() };
-                let len = len.min(wanted / 2);
-                seen += len;
-                let sample = (len > 0).then(|| table.sample(&mut rng, volatile_only).take(len));
-                let ranked = sample.into_iter().flatten().map(|it| (self.rank(it), it));
+                if len == 0 {
+                    continue;
+                }
+                let mut sample = SmallVec::<[&Entry; 16]>::new();
+                table.sample(&mut rng, volatile_only).take(len.min(wanted.div_ceil(2))).for_each(
+                    |entry| {
+                        entry.prefetch();
+                        sample.push(entry);
+                    },
+                );
+                seen += sample.len();
+                let ranked = sample.into_iter().map(|it| (self.rank(it), it));
                 if let Some((rank, entry)) = ranked.max_by_key(|it| it.0)
                     && best.as_ref().is_none_or(|best| rank > best.rank)
                 {
-                    best = Some(Candidate { rank, shard, database, key: entry.key().into() });
+                    best = Some(Candidate {
+                        rank,
+                        shard,
+                        database,
+                        key: SmallVec::from_slice(entry.key()),
+                    });
                 }
             }
             if seen >= wanted {

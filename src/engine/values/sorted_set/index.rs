@@ -70,6 +70,13 @@ impl Index {
         self.0.guess(fingerprint.table_hash()).map(|(_, slot)| slot.leaf)
     }
 
+    /// Fetches slots that are about to be changed, in a loop so tight that the misses overlap.
+    pub fn prefetch(&self, fingerprints: impl Iterator<Item = Fingerprint>) {
+        std::hint::black_box(
+            fingerprints.filter_map(|it| self.guess(it)).fold(0, |all, id| all ^ id),
+        );
+    }
+
     pub fn insert(&mut self, fingerprint: Fingerprint, leaf: Id) {
         self.0.insert(fingerprint.table_hash(), |_| Slot { fingerprint, leaf });
     }
@@ -79,7 +86,8 @@ impl Index {
     }
 
     /// Notes that elements have gone from one leaf to another.
-    pub fn redirect(&mut self, moved: impl Iterator<Item = Fingerprint>, from: Id, to: Id) {
+    pub fn redirect(&mut self, moved: impl Iterator<Item = Fingerprint> + Clone, from: Id, to: Id) {
+        self.prefetch(moved.clone());
         for fingerprint in moved {
             self.0.edit(self.place(fingerprint, from), |_, slot| slot.leaf = to);
         }

@@ -67,7 +67,7 @@ impl Leaf {
         prefetch(self.members.as_ptr(), self.members.len().min(1024));
     }
 
-    pub fn fingerprints(&self, range: Range<usize>) -> impl Iterator<Item = Fingerprint> {
+    pub fn fingerprints(&self, range: Range<usize>) -> impl Iterator<Item = Fingerprint> + Clone {
         self.heads[range].iter().map(|head| head.fingerprint)
     }
 

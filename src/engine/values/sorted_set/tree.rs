@@ -12,6 +12,8 @@ use super::{Cut, Direction, Element};
 use crate::engine::values::{Item, allocation_size};
 use crate::engine::{Cursor, Object};
 
+const POPS_AHEAD: usize = 16;
+
 pub struct Tree {
     #[expect(clippy::vec_box, reason = "the vector grows by copying a word for each leaf")]
     leaves: Vec<Box<Leaf>>,
@@ -163,6 +165,14 @@ impl Tree {
     pub fn remove(&mut self, Spot { leaf: id, at }: Spot, count: usize) -> usize {
         let leaf = &self.leaves[id as usize];
         let range = at..leaf.len().min(at + count);
+        // A queue takes one element after another from an end, so those that follow are fetched too.
+        let soon = match (leaf.len() % POPS_AHEAD, range.len()) {
+            (0, 1) if at == 0 => 0..POPS_AHEAD,
+            (0, 1) if range.end == leaf.len() => range.end - POPS_AHEAD..range.end,
+            (_, 1) => 0..0,
+            _ => range.clone(),
+        };
+        self.index.prefetch(leaf.fingerprints(soon));
         leaf.fingerprints(range.clone()).for_each(|it| self.index.remove(it, id));
         self.change(id, |leaf| leaf.remove(range.clone()));
         self.tidy(id);
