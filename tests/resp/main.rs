@@ -1,7 +1,8 @@
 //! Levee's engine as its users meet it: the real binary, and RESP between.
 //!
-//! The differential tests need a reference server, which `tests/run` provides. To run them alone:
-//! `LEVEE_TEST_REFERENCE=valkey-server cargo test --test resp differential`.
+//! Tests that need a reference server or a client program are ignored, except under `tests/run`.
+//! To run some by hand:
+//! `LEVEE_TEST_REFERENCE=valkey-server cargo test --test resp differential -- --ignored`.
 
 #[path = "../common/mod.rs"]
 pub mod common;

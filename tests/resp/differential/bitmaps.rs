@@ -44,6 +44,7 @@ pub const BITMAPS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn bitmap_commands_match_the_reference() {
     rig::compare(&[&BITMAPS]);
 }

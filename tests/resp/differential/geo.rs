@@ -59,6 +59,7 @@ pub const GEO: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn geo_commands_match_the_reference() {
     rig::compare(&[&GEO]);
 }

@@ -33,6 +33,7 @@ pub const HASHES: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn hash_commands_match_the_reference() {
     rig::compare(&[&HASHES]);
 }

@@ -36,6 +36,7 @@ pub const HYPERLOGLOG: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn hyperloglog_commands_match_the_reference() {
     rig::compare(&[&HYPERLOGLOG]);
 }

@@ -65,6 +65,7 @@ pub const KEYS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn key_commands_match_the_reference() {
     rig::compare(&[&KEYS]);
 }

@@ -47,6 +47,7 @@ pub const LISTS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn list_commands_match_the_reference() {
     rig::compare(&[&LISTS]);
 }
@@ -73,6 +74,7 @@ const CROSSINGS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn a_list_changes_its_encoding_when_the_reference_does() {
     rig::compare(&[&CROSSINGS]);
 }

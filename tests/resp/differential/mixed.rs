@@ -14,6 +14,7 @@ use super::strings::STRINGS;
 use super::transactions::TRANSACTIONS;
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn all_commands_together_match_the_reference() {
     rig::compare(&[
         &STRINGS,

@@ -39,6 +39,7 @@ pub const SETS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn set_commands_match_the_reference() {
     rig::compare(&[&SETS]);
 }

@@ -91,6 +91,7 @@ pub const SORTED_SETS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn sorted_set_commands_match_the_reference() {
     rig::compare(&[&SORTED_SETS]);
 }

@@ -85,6 +85,7 @@ pub const STREAMS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn stream_commands_match_the_reference() {
     rig::compare(&[&STREAMS]);
 }

@@ -52,6 +52,7 @@ pub const STRINGS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn string_commands_match_the_reference() {
     rig::compare(&[&STRINGS]);
 }

@@ -46,6 +46,7 @@ pub const TRANSACTIONS: Family = Family {
 };
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn transactions_match_the_reference() {
     rig::compare(&[&TRANSACTIONS, &STRINGS, &LISTS]);
 }

@@ -46,26 +46,31 @@ fn compare_scripts(cases: &str) {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn results_and_errors_become_the_same_replies() {
     compare_scripts(include_str!("cases/results.txt"));
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn commands_give_a_script_the_same_values() {
     compare_scripts(include_str!("cases/calls.txt"));
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn the_sandbox_and_the_standard_libraries_behave_the_same() {
     compare_scripts(include_str!("cases/language.txt"));
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn cjson_cmsgpack_struct_and_bit_behave_the_same() {
     compare_scripts(include_str!("cases/libraries.txt"));
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn shebangs_and_arguments_are_checked_in_the_same_way() {
     let shebangs = [
         "#!lua\nreturn 1",
@@ -104,6 +109,7 @@ fn shebangs_and_arguments_are_checked_in_the_same_way() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn random_patterns_match_the_same() {
     const PIECES: &str =
         "a b . %a %d [ab] [^a] [a-c] []] [^]] [%]a] [a-] ( ) ( ) () * + - ? ^ $ %1 %b() %f[a] % [";

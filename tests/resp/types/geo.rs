@@ -23,6 +23,7 @@ fn point_in((longitude, latitude, spread): (f64, f64, f64), rng: &mut SmallRng) 
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn searches_find_what_the_reference_finds_in_its_order() {
     let (mut both, rng) = (Both::start(), &mut SmallRng::seed_from_u64(1));
     for (number, region) in REGIONS.into_iter().enumerate() {

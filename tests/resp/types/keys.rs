@@ -65,6 +65,7 @@ fn spellings(letters: &[u8], len: usize) -> Vec<Vec<u8>> {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn every_short_pattern_matches_what_it_does_in_the_reference() {
     let (levee, reference) = (Levee::start(), Reference::start());
     let (keys, patterns) = (spellings(br"a^-]\", 2), spellings(br"a*?[]^-\", 4));

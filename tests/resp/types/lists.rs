@@ -162,6 +162,7 @@ fn competing_workers_get_each_job_once_and_in_order() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn a_long_list_answers_as_the_reference_does() {
     let (levee, reference) = (Levee::start(), Reference::start());
     let element = |at: usize| match at % 1000 {

@@ -24,6 +24,7 @@ fn member(rng: &mut SmallRng) -> String {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn a_large_set_answers_as_the_reference_does_while_it_changes() {
     let (mut both, rng) = (Both::start(), &mut SmallRng::seed_from_u64(1));
     both.agree_on([fill("board", 6000, rng)]);
@@ -53,6 +54,7 @@ fn a_large_set_answers_as_the_reference_does_while_it_changes() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn large_sets_combine_as_on_the_reference() {
     let (mut both, rng) = (Both::start(), &mut SmallRng::seed_from_u64(2));
     both.agree_on([fill("large", 4000, rng), fill("medium", 1500, rng), fill("small", 40, rng)]);
@@ -73,6 +75,7 @@ fn large_sets_combine_as_on_the_reference() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn ranges_by_name_agree_with_the_reference_unless_a_large_set_is_out_of_order() {
     let (mut both, rng) = (Both::start(), &mut SmallRng::seed_from_u64(3));
     let zadd = |key: &str, count, score: fn(u32) -> u32| {
@@ -134,6 +137,7 @@ fn waiting_clients_pop_in_the_order_in_which_they_came() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn changes_are_announced_as_the_reference_announces_them() {
     let (levee, reference) = (Levee::start(), Reference::start());
     let script = "CONFIG SET notify-keyspace-events EA; ZADD z 1 a 2 b 3 c 4 d 5 e 6 f 7 g 8 h;

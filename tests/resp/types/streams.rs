@@ -203,6 +203,7 @@ fn memory_is_given_back_as_entries_are_acknowledged_and_trimmed() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn nodes_end_where_those_of_the_reference_do() {
     let numbers = (0..64).step_by(4).map(|bits| (-1_i64 << bits >> 1).to_string());
     let texts = [0, 63, 64, 125, 126, 1000, 4095, 4096, 16_378, 40_000].map(|len| "x".repeat(len));

@@ -72,6 +72,7 @@ fn lcs_takes_the_longest_strings_that_redis_does() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn a_large_hyperloglog_moves_to_the_reference_and_back() {
     let Both { clients, .. } = &mut Both::start();
     let mut elements = (0..).map(|it| format!("visitor {it}"));
@@ -86,6 +87,7 @@ fn a_large_hyperloglog_moves_to_the_reference_and_back() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn crafted_registers_are_counted_as_the_reference_counts_them() {
     let Both { clients, .. } = &mut Both::start();
     // The top rank, ranks that no element can have, and a mixture.
@@ -99,6 +101,7 @@ fn crafted_registers_are_counted_as_the_reference_counts_them() {
 }
 
 #[test]
+#[ignore = "needs the reference server: run tests/run"]
 fn sums_of_floats_have_the_digits_of_the_reference() {
     let mut rng = StdRng::seed_from_u64(1);
     Both::start().agree_on((0..1_000).map(|_| {
