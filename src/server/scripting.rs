@@ -13,7 +13,9 @@ use tokio::time::Instant;
 use super::dispatch::OUT_OF_MEMORY;
 use super::registry::{Known, REGISTRY, Run};
 use super::session::Session;
-use crate::command::{Argument, Command, Flags, Keys, Outcome, Stop, commands};
+use crate::command::{
+    Argument, Command, Flags, Keys, MAX_REPLY_BYTES, Outcome, Stop, check_flush_mode, commands,
+};
 use crate::engine::Db;
 use crate::resp::{Args, Protocol, Reply};
 use crate::script::{Digest, Host, KILLED, Script, Scripts, Usage};
@@ -196,6 +198,11 @@ impl Visit<'_, '_, '_> {
         self.db.in_script = true;
         self.session.invoke_nested(self.db, known, args);
         self.db.in_script = false;
+        // Large strings are only shared with a reply, but a script gets copies.
+        if self.session.reply.len() > MAX_REPLY_BYTES {
+            self.session.reply.clear(SCRATCH_BYTES);
+            return Err(Stop::REPLY_TOO_LARGE);
+        }
         Ok(())
     }
 
@@ -266,11 +273,8 @@ fn exists(session: &mut Session, args: Args) -> Outcome {
 }
 
 fn flush(session: &mut Session, args: Args) -> Outcome {
-    match args[2..] {
-        [] => {}
-        [mode] if mode.is("sync") || mode.is("async") => {}
-        _ => return Err(Stop::error("ERR SCRIPT FLUSH only support SYNC|ASYNC option")),
-    }
+    check_flush_mode(&args[2..])
+        .map_err(|_| Stop::error("ERR SCRIPT FLUSH only support SYNC|ASYNC option"))?;
     *session.server.scripting.interpreter.lock() = None;
     session.reply.ok();
     Ok(())

@@ -110,7 +110,7 @@ fn load(stack: &Stack) -> Outcome {
         let length = source.len();
         stack.spend(10)?;
         stack.push_argument(1)?;
-        let read = stack.call(0).and_then(|()| {
+        let read = stack.holding(&source, || stack.call(0)).and_then(|()| {
             stack.take(|piece| match piece {
                 Value::Nil => Ok(()),
                 Value::String(piece) => stack.append(&mut source, piece),

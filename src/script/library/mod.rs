@@ -10,6 +10,7 @@ mod pattern;
 mod records;
 mod redis;
 mod string;
+mod table;
 
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -19,14 +20,13 @@ pub use self::json::JsonOptions;
 pub use self::math::Random;
 use super::fault::{Fault, Outcome};
 use super::lua::{Guard, Stack, Table};
-use super::sandbox::{look_behind, refuse_sealed};
 
 /// Fills the table on top, given Lua's own library of that name if there is one.
 type Add = fn(&Stack, Option<Table>) -> Outcome;
 
 pub const LIBRARIES: [(&str, Add); 10] = [
     ("coroutine", add_coroutine),
-    ("table", add_table),
+    ("table", table::add),
     ("string", string::add),
     ("math", math::add),
     ("os", add_os),
@@ -54,21 +54,6 @@ fn add_coroutine(stack: &Stack, stock: Option<Table>) -> Outcome {
     // Each coroutine counts its instructions from zero, so a tree of short ones would never tick.
     let count: Guard = |stack| stack.spend(1000);
     adopt(stack, stock, "resume running status yield", &[("create", count), ("wrap", count)])
-}
-
-fn add_table(stack: &Stack, stock: Option<Table>) -> Outcome {
-    let plain = "concat foreachi getn maxn remove setn sort";
-    adopt(stack, stock, plain, &[("foreach", look_behind), ("insert", check_insert)])
-}
-
-fn check_insert(stack: &mut Stack) -> Outcome {
-    /// Lua shifts every index from the position up, in a loop that cannot be killed.
-    const LOWEST_POSITION: i32 = -1_000_000;
-    if stack.argument_count() == 3 && stack.integer(2).is_ok_and(|at| (at as i32) < LOWEST_POSITION)
-    {
-        return Err(Fault::argument(2, "position out of bounds"));
-    }
-    refuse_sealed(stack)
 }
 
 fn add_os(stack: &Stack, _: Option<Table>) -> Outcome {

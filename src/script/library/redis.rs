@@ -10,6 +10,8 @@ use crate::script::fault::{Fault, Outcome};
 use crate::script::lua::{Stack, Table, Value};
 
 const MAX_LOG_BYTES: usize = 4096;
+/// A string that is in Lua's memory once can be given for every argument.
+const MAX_REQUEST_BYTES: usize = 1 << 30;
 
 const CONSTANTS: [(&str, u32); 10] = [
     ("LOG_DEBUG", 0),
@@ -68,6 +70,9 @@ fn with_request<R>(stack: &Stack, run: impl FnOnce(Args) -> Outcome<R>) -> Outco
             }
             _ => return Err(Fault::reply("ERR Command arguments must be strings or integers")),
         }
+    }
+    if words.iter().map(|word| word.len()).sum::<usize>() > MAX_REQUEST_BYTES {
+        return Err(Fault::reply("ERR Command arguments are larger than 1 GB in all"));
     }
     let mut rest = &digits[..];
     for (index, length) in numbers {

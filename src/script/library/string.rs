@@ -147,7 +147,7 @@ fn substitute(stack: &Stack) -> Outcome {
         match template {
             Some(template) => expand(stack, template, &matcher, &found, whole, &mut result)?,
             None => {
-                push_replacement(stack, &matcher, &found)?;
+                stack.holding(&result, || push_replacement(stack, &matcher, &found))?;
                 stack
                     .take(|replacement| add_replacement(stack, replacement, whole, &mut result))?;
             }

@@ -17,6 +17,8 @@ use super::{Fault, Outcome, Shared, Stack};
 const LARGEST_LIMIT: usize = 2 << 30;
 /// Enough for a double or a pointer, which is all that Lua asks.
 const ALIGNMENT: usize = 8;
+/// Filling this much takes so long that the next tick should not wait for its instructions.
+const SLOW_BYTES: usize = 1 << 20;
 
 pub(super) struct Memory {
     used: Cell<usize>,
@@ -66,7 +68,7 @@ pub(super) unsafe extern "C" fn allocate(
         if !memory.has_room(new - old) {
             return ptr::null_mut();
         }
-        if memory.used() + (new - old) > memory.collect_at.get() {
+        if new >= SLOW_BYTES || memory.used() + (new - old) > memory.collect_at.get() {
             // SAFETY: Lua has control, so the main state is alive.
             unsafe { super::tick_after(memory.main.get(), 1) };
         }
@@ -105,6 +107,15 @@ impl Stack {
             self.collect_garbage();
         }
         if fits() { Ok(()) } else { Err(Fault::OUT_OF_MEMORY) }
+    }
+
+    /// Counts a buffer outside Lua as used while `work` calls the script, which may start another.
+    #[inline]
+    pub fn holding<R>(&self, buffer: &[u8], work: impl FnOnce() -> R) -> R {
+        let used = &self.shared().memory.used;
+        used.set(used.get() + buffer.len());
+        scopeguard::defer! { used.set(used.get() - buffer.len()); }
+        work()
     }
 
     #[cold]

@@ -10,6 +10,7 @@
 //! - While Rust has control the allocator refuses nothing, and [`Stack`] keeps the limit itself.
 //!   The limit is too small for a table to reach the size at which Lua gives up on it.
 //! - Tables are used raw, with keys that were checked, and Lua code is called under protection.
+//! - The messages that Lua makes outside any protection exist already, and so take no memory.
 //! - Collecting garbage runs no code, since there is no full userdata to have a finalizer.
 //!
 //! Rust code reports a [`Fault`] instead, which is raised once that code has returned.
@@ -21,7 +22,7 @@ mod stack;
 mod value;
 
 use std::cell::RefCell;
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::mem;
 use std::ptr::{self, NonNull};
 
@@ -36,6 +37,10 @@ use super::fault::{Fault, Outcome};
 
 /// How many instructions a script runs between two ticks.
 const TICK_INSTRUCTIONS: c_int = 1000;
+
+/// Lua makes these after a protected call has ended, or on a coroutine that it will not resume.
+/// Failing to allocate one would jump past our frames, or end the process.
+const UNPROTECTED_MESSAGES: [&CStr; 2] = [c"error in error handling", c"C stack overflow"];
 
 /// What the coroutines of one interpreter share. Lua holds it as the allocator's argument.
 struct Shared {
@@ -70,6 +75,10 @@ impl Lua {
             {
                 ffi::lua_pushcfunction(state, open);
                 ffi::lua_call(state, 0, 0);
+            }
+            for message in UNPROTECTED_MESSAGES {
+                ffi::lua_pushstring(state, message.as_ptr());
+                ffi::luaL_ref(state, ffi::LUA_REGISTRYINDEX);
             }
             tick_after(state, TICK_INSTRUCTIONS);
             Self { state, shared }

@@ -65,6 +65,78 @@ fn absurd_counts_are_refused() {
 }
 
 #[test]
+fn a_length_that_is_all_holes_is_refused() {
+    let holes = "local t = {} for power = 26, 0, -1 do t[2^power] = 1 end";
+    each_fails(&[
+        (&format!("{holes} table.insert(t, 1, 1)"), "table is too long"),
+        (&format!("{holes} table.remove(t, 1)"), "table is too long"),
+        (&format!("{holes} table.foreachi(t, redis.debug)"), "table is too long"),
+    ]);
+}
+
+#[test]
+fn one_string_is_not_copied_any_number_of_times_for_a_call() {
+    let many = "local many = {} for i = 1, 1025 do many[i] = word end";
+    let big = "('x'):rep(2^20)";
+    each_fails(&[
+        (
+            &format!(
+                "local word = 'k' {many} redis.call('set', 'k', {big})
+                 redis.call('mget', unpack(many))"
+            ),
+            "the reply would be larger than 1 GB",
+        ),
+        (
+            &format!("local word = {big} {many} redis.call('rpush', 'list', unpack(many))"),
+            "arguments are larger than 1 GB",
+        ),
+    ]);
+}
+
+#[test]
+fn text_that_waits_for_a_callback_counts_as_memory() {
+    let nested = |through: &str| {
+        format!(
+            "local piece = ('?'):rep(2^25)
+             local function nest(left)
+                 local calls = 0
+                 local function callback()
+                     calls = calls + 1
+                     if calls == 1 then return piece elseif left > 0 then nest(left - 1) end
+                 end
+                 {through}
+             end
+             nest(33)"
+        )
+    };
+    each_fails(&[
+        (&nested("string.gsub('ab', '.', callback)"), "not enough memory"),
+        (&nested("assert(load(callback))"), "not enough memory"),
+    ]);
+}
+
+#[test]
+fn a_coroutine_can_be_refused_when_there_is_no_memory_for_the_message() {
+    let levee = Levee::start();
+    let script = "
+        local resume, chain, all = coroutine.resume, {}, {}
+        for i = 1, 300 do
+            chain[i] = coroutine.create(function() coroutine.yield() resume(chain[i + 1]) end)
+            resume(chain[i])
+        end
+        for i = 1, 9999 do all[i] = false end
+        local zeros, count = ('0'):rep(2^24), 0
+        local function keep(value) count = count + 1 all[count] = value end
+        local function add(size) keep(struct.pack('ic' .. size, count, zeros)) end
+        local function fill_to_the_brim() while true do keep(function() end) end end
+        for power = 24, 8, -4 do while pcall(add, 2^power) do end end
+        pcall(fill_to_the_brim)
+        return resume(chain[1])";
+
+    levee.connect().run(eval(script)).is(1);
+}
+
+#[test]
 fn memory_has_a_limit_that_garbage_does_not_use_up() {
     let levee = Levee::start();
     let mut client = levee.connect();

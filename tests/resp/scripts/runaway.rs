@@ -68,6 +68,24 @@ fn no_loop_outlasts_a_kill() {
 }
 
 #[test]
+fn a_loop_of_slow_calls_is_not_left_to_run_for_a_thousand_instructions() {
+    let levee = impatient();
+    let (mut runner, mut other) = (levee.connect(), levee.connect());
+    for script in [
+        "local text = ('x'):rep(2^26) while true do text:upper() end",
+        "local t = {} for power = 23, 0, -1 do t[2^power] = 1 end
+         while true do table.insert(t, 1, 1) end",
+    ] {
+        runner.send(eval(script));
+        wait_until_busy(&mut other);
+
+        other.run("SCRIPT KILL").is_ok();
+
+        runner.receive().is_error("ERR Script killed");
+    }
+}
+
+#[test]
 fn a_script_that_has_written_cannot_be_killed() {
     let levee = impatient();
     let mut other = levee.connect();
