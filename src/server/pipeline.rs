@@ -120,7 +120,7 @@ impl Session<'_> {
         window: &mut Window<'a>,
     ) -> Result<Parsed, ProtocolError> {
         let bounds = Bounds {
-            max_bulk_bytes: self.settings.keyspace.limits.string_max_bytes,
+            max_bulk_bytes: self.settings.keyspace.limits.longest_string(),
             authenticated: !self.must_authenticate(),
         };
         while window.requests.len() < WINDOW {

@@ -110,7 +110,7 @@ fn bitop(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 /// An offset in units of `width` bits, which must lie within the longest string there can be.
 fn bit_offset(word: &[u8], width: usize, db: &Db) -> Outcome<usize> {
     let offset = parse_integer(word).and_then(|it| usize::try_from(it).ok()?.checked_mul(width));
-    let offset = offset.filter(|it| it / 8 < db.limits().string_max_bytes);
+    let offset = offset.filter(|it| it / 8 < db.limits().longest_string());
     offset.ok_or(Stop::error("ERR bit offset is not an integer or out of range"))
 }
 

@@ -15,7 +15,7 @@ pub fn strlen(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 }
 
 pub fn append(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    let (tail, max_len) = (args[2], db.limits().string_max_bytes);
+    let (tail, max_len) = (args[2], db.limits().longest_string());
     let mut text = db.edit_or_create::<Text>(args[1])?;
     let (len, is_new) = (text.bytes().len(), text.is_new());
     if len + tail.len() > max_len {
@@ -40,7 +40,7 @@ pub fn getrange(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
 pub fn setrange(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let offset = usize::try_from(args[2].integer()?)
         .map_err(|_| Stop::error("ERR offset is out of range"))?;
-    let (part, max_len) = (args[3], db.limits().string_max_bytes);
+    let (part, max_len) = (args[3], db.limits().longest_string());
     let mut text = db.edit_or_create::<Text>(args[1])?;
     if !part.is_empty() {
         let end = offset.checked_add(part.len()).filter(|&it| it <= max_len).ok_or(TOO_LONG)?;

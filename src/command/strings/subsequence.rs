@@ -13,7 +13,7 @@ use crate::resp::{Args, Reply};
 const REDIS_CELL_BYTES: usize = 4;
 
 pub fn lcs(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    let max_bytes = db.limits().string_max_bytes;
+    let max_bytes = db.limits().longest_string();
     let entries = db.entries(&args[1..3]);
     let (one, other) = (string(entries[0])?, string(entries[1])?);
     let options = Options::read(Words(&args[3..]))?;

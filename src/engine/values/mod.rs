@@ -83,6 +83,14 @@ pub struct Limits {
     pub string_max_bytes: usize,
 }
 
+impl Limits {
+    /// No setting allows more than 2 GB, since collections keep their elements' lengths in 32 bits.
+    #[inline]
+    pub fn longest_string(&self) -> usize {
+        self.string_max_bytes.min(2 << 30)
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         let packing = |max_entries| Packing { max_entries, max_value_bytes: 64 };

@@ -8,6 +8,17 @@ use super::Both;
 use crate::support::{Command, Levee};
 
 #[test]
+fn the_limit_cannot_be_raised_beyond_what_a_stored_length_holds() {
+    let levee = Levee::start();
+    let mut client = levee.connect();
+    client.run(format!("CONFIG SET proto-max-bulk-len {}", i64::MAX)).is_ok();
+
+    client.run(format!("SETRANGE text {} x", 1_u64 << 62)).is_error("ERR string exceeds maximum");
+    client.run(format!("SETBIT text {} 1", 1_u64 << 62)).is_error("ERR bit offset");
+    client.run(format!("GETBIT text {}", 1_u64 << 34)).is_error("ERR bit offset");
+}
+
+#[test]
 fn no_command_makes_a_string_longer_than_the_limit() {
     const LIMIT: usize = 1 << 20;
     let levee = Levee::start();
