@@ -4,7 +4,7 @@ use super::{Argument, Outcome, ReplyExt, Stop, Words};
 use crate::engine::values::{Item, Value};
 use crate::engine::{Cursor, Db, Kind};
 use crate::glob::Pattern;
-use crate::number::parse_integer;
+use crate::number::parse_unsigned;
 use crate::resp::{Args, Reply, until_zero};
 
 /// One step of a scan, as a client asks for it.
@@ -47,7 +47,7 @@ impl Scan {
     }
 
     fn at(cursor: &[u8]) -> Outcome<Self> {
-        let cursor = parse_cursor(cursor).ok_or(Stop::error("ERR invalid cursor"))?;
+        let cursor = parse_unsigned(until_zero(cursor)).ok_or(Stop::error("ERR invalid cursor"))?;
         Ok(Self { cursor, count: 10, kind: None, pattern: None })
     }
 
@@ -112,16 +112,4 @@ pub fn scan_collection<V: Value>(
         None => scan.answer(reply, |_| 0),
     }
     Ok(())
-}
-
-/// Any spelling that C's `strtoull` takes, other than the usual one of a negative integer.
-fn parse_cursor(text: &[u8]) -> Option<Cursor> {
-    if let Some(integer) = parse_integer(text) {
-        return integer.try_into().ok();
-    }
-    let text = str::from_utf8(until_zero(text).trim_ascii_start()).ok()?;
-    match text.strip_prefix('-').filter(|digits| !digits.starts_with('+')) {
-        Some(digits) => digits.parse().ok().map(Cursor::wrapping_neg),
-        None => text.parse().ok(),
-    }
 }

@@ -24,6 +24,21 @@ pub fn parse_integer(text: &[u8]) -> Option<i64> {
     if negative { 0_i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
 }
 
+/// A cursor, or half of a stream's id.
+///
+/// Redis leaves what is not a plain integer to C's `strtoull`, which takes leading spaces, signs and
+/// zeros, and lets negative numbers wrap round.
+pub fn parse_unsigned(text: &[u8]) -> Option<u64> {
+    if let Some(integer) = parse_integer(text) {
+        return integer.try_into().ok();
+    }
+    let text = str::from_utf8(text).ok()?.trim_start_matches(|it| matches!(it, ' ' | '\t'..='\r'));
+    match text.strip_prefix('-') {
+        Some(digits) if !digits.starts_with('+') => digits.parse().ok().map(u64::wrapping_neg),
+        _ => text.parse().ok(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

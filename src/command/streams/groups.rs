@@ -31,15 +31,11 @@ impl Options {
                         _ => Err(Stop::error("ERR value for ENTRIESREAD must be positive or -1"))?,
                     }
                 }
-                _ => return Err(misuse(args)),
+                _ => return Err(Stop::subcommand_syntax(args)),
             }
         }
         Ok(options)
     }
-}
-
-fn misuse(args: Args) -> Stop {
-    Stop::subcommand_syntax(args)
 }
 
 /// The stream that a subcommand names, which must have the group that it names.
@@ -58,7 +54,7 @@ pub fn create(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
         return Err(NO_KEY);
     }
     if args.len() > 8 {
-        return Err(misuse(args));
+        return Err(Stop::subcommand_syntax(args));
     }
     let id = if args[4] == b"$" { stream.log().last_id } else { ids::exact(args[4])? };
 
@@ -78,7 +74,7 @@ pub fn set_id(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let options = Options::parse(args, false)?;
     let mut stream = open(db, args)?;
     if args.len() > 7 {
-        return Err(misuse(args));
+        return Err(Stop::subcommand_syntax(args));
     }
     let id = if args[4] == b"$" { stream.log().last_id } else { ids::exact_or_extreme(args[4])? };
     stream.change_quietly(|stream| {

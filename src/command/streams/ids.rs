@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::command::{Outcome, Stop};
 use crate::engine::values::stream::Id;
-use crate::number::parse_integer;
+use crate::number::parse_unsigned;
 use crate::resp::Args;
 use crate::resp::until_zero;
 
@@ -108,22 +108,9 @@ fn split(word: &[u8]) -> Outcome<(u64, Option<&[u8]>)> {
         return Err(INVALID);
     }
     let mut parts = until_zero(word).splitn(2, |&it| it == b'-');
-    Ok((parts.next().and_then(number).ok_or(INVALID)?, parts.next()))
+    Ok((parts.next().and_then(parse_unsigned).ok_or(INVALID)?, parts.next()))
 }
 
 fn join(millis: u64, sequence: Option<&[u8]>, default_sequence: u64) -> Outcome<Id> {
-    Ok(Id::new(millis, sequence.map_or(Some(default_sequence), number).ok_or(INVALID)?))
-}
-
-/// Redis leaves what is not a plain integer to C's `strtoull`, which takes leading spaces, signs and
-/// zeros, and lets negative numbers wrap round.
-fn number(text: &[u8]) -> Option<u64> {
-    if let Some(integer) = parse_integer(text) {
-        return integer.try_into().ok();
-    }
-    let text = str::from_utf8(text).ok()?.trim_start_matches(|it| matches!(it, ' ' | '\t'..='\r'));
-    match text.strip_prefix('-') {
-        Some(digits) if !digits.starts_with('+') => digits.parse().ok().map(u64::wrapping_neg),
-        _ => text.parse().ok(),
-    }
+    Ok(Id::new(millis, sequence.map_or(Some(default_sequence), parse_unsigned).ok_or(INVALID)?))
 }

@@ -14,7 +14,7 @@
 //! ```
 
 use super::End;
-use crate::engine::values::Item;
+use crate::engine::values::packed::{Item, integer_width, read_integer, write_integer};
 
 const LONG: u8 = 0x80;
 const INTEGER: u8 = 0xa0;
@@ -33,9 +33,7 @@ pub fn width(item: Item) -> usize {
         Item::Bytes(bytes) if bytes.len() < LONG.into() => bytes.len(),
         Item::Bytes(bytes) => bytes.len() + 2,
         Item::Integer(0..88) => 0,
-        Item::Integer(integer) => {
-            (65 - (integer ^ (integer >> 63)).leading_zeros() as usize).div_ceil(8)
-        }
+        Item::Integer(integer) => integer_width(integer),
     }
 }
 
@@ -73,7 +71,7 @@ fn write_body(item: Item, body: &mut [u8]) -> u8 {
         }
         Item::Integer(integer) if body.is_empty() => SMALL_INTEGER + integer as u8,
         Item::Integer(integer) => {
-            body.iter_mut().zip(integer.to_le_bytes()).for_each(|(to, byte)| *to = byte);
+            write_integer(body, integer);
             INTEGER + (body.len() - 1) as u8
         }
     }
@@ -84,10 +82,7 @@ fn read(head: u8, body: &[u8]) -> Item<'_> {
     match head {
         ..LONG => Item::Bytes(body),
         LONG..INTEGER => Item::Bytes(&body[1..body.len() - 1]),
-        INTEGER..SMALL_INTEGER => {
-            let sign = i64::from(body[body.len() - 1].cast_signed() >> 7);
-            Item::Integer(body.iter().rfold(sign, |sum, &byte| sum << 8 | i64::from(byte)))
-        }
+        INTEGER..SMALL_INTEGER => Item::Integer(read_integer(body)),
         SMALL_INTEGER.. => Item::Integer((head - SMALL_INTEGER).into()),
     }
 }
