@@ -27,6 +27,10 @@ impl Backing for EarliestDeadline {
         entry.key()
     }
 
+    fn prefetch(entry: &Entry) {
+        entry.prefetch_start();
+    }
+
     fn adopt(&mut self, entry: Entry, _: &mut Self) -> Entry {
         self.note(&entry);
         entry
@@ -95,6 +99,7 @@ impl Entries {
         self.sums.pinned_bytes
     }
 
+    #[inline(always)]
     pub fn find(&self, hash: u64, key: &[u8]) -> Option<Place> {
         self.table.find(hash, key)
     }
@@ -103,8 +108,15 @@ impl Entries {
         self.find(hash, key).map(|place| self.at(place))
     }
 
+    #[inline(always)]
     pub fn at(&self, place: Place) -> &Entry {
         self.table.at(place).1
+    }
+
+    /// As [`Table::prefetch`].
+    #[inline]
+    pub fn prefetch(&self, hash: u64) {
+        self.table.prefetch(hash);
     }
 
     /// As [`Table::guess`].
@@ -173,7 +185,8 @@ impl Entries {
         self.sweep_from = segment + 1;
         self.table.thin_out(segment, |earliest, entries| {
             let seen = entries.len();
-            let expired: Vec<_> = entries.extract_if(|entry| entry.is_expired(now)).collect();
+            entries.iter().for_each(Entry::prefetch_start);
+            let expired = entries.remove_if(|entry| entry.is_expired(now));
             expired.iter().for_each(|entry| self.sums.count_out(entry));
             *earliest = EarliestDeadline::default();
             entries.iter().for_each(|entry| earliest.note(entry));

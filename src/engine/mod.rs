@@ -24,8 +24,8 @@ pub use entry::{Entry, Kind, Object, share_one_heap};
 pub use heat::{Frequency, Usage};
 use keyspace::LARGEST_FREED_IN_PLACE;
 pub use keyspace::{
-    Change, Class, DATABASES, Db, Edit, Effect, Event, Garbage, Keyspace, LOOKAHEAD, Options,
-    Policy, Shards, Size, Totals, Wanted, Watch,
+    Change, Class, DATABASES, Db, Edit, Effect, Event, Garbage, Hint, Keyspace, LOOKAHEAD, Options,
+    Policy, Shards, Size, Totals, Watch,
 };
 pub use lock::{ReadGuard, StripedLock, WriteGuard};
 pub use store::Store;

@@ -6,7 +6,9 @@ const LINE_BYTES: usize = 64;
 /// Starts fetching `len` bytes from `start` on, which need not be valid.
 #[inline]
 pub fn prefetch<T>(start: *const T, len: usize) {
-    let offsets = (0..len).step_by(LINE_BYTES).chain(len.checked_sub(1));
+    let offsets = (0..len)
+        .step_by(LINE_BYTES)
+        .chain(len.checked_sub(1).filter(|last| last % LINE_BYTES != 0));
     offsets.for_each(|offset| fetch_line(start.cast::<i8>().wrapping_add(offset)));
 }
 

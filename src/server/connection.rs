@@ -84,6 +84,9 @@ impl Server {
             over_soft_limit_since: None,
         };
         while poll_fn(|context| connection.poll_turn(context, &mut pause)).await? {
+            if connection.session.leave_hint(&connection.input[connection.consumed..]) {
+                after_those_ready().await;
+            }
             pause = connection.execute();
         }
         let Connection { session, mut socket, .. } = connection;
@@ -280,4 +283,17 @@ impl Connection<'_> {
         }
         must_close
     }
+}
+
+/// Goes to the back of the thread's queue. tokio's `yield_now` would also poll the sockets.
+async fn after_those_ready() {
+    let mut has_waited = false;
+    poll_fn(|context| match std::mem::replace(&mut has_waited, true) {
+        true => Poll::Ready(()),
+        false => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+    })
+    .await;
 }

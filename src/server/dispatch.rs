@@ -171,7 +171,9 @@ impl Session<'_> {
     /// Once for each command, however often it is tried.
     #[inline]
     pub fn count(&mut self, known: &Known, args: Args, began_at: u64) {
-        self.clock = self.server.nanos();
+        if !self.shares_timing {
+            self.clock = self.server.nanos();
+        }
         let (tally, nanos) = (&self.tally.commands[known.id], self.clock.saturating_sub(began_at));
         tally.calls.add(1);
         tally.nanos.add(nanos);

@@ -6,6 +6,7 @@
 //! Other threads reach a session only through its `client`'s mailbox.
 
 mod admin;
+mod ahead;
 mod backlog;
 mod blocking;
 mod client;
@@ -42,7 +43,7 @@ pub use detached::Batch;
 pub use settings::{Password, Setting, Settings, Written};
 
 use crate::cache::Cache;
-use crate::engine::{DATABASES, Keyspace, Millis};
+use crate::engine::{DATABASES, Hint, Keyspace, Millis};
 use admin::Admin;
 use blocking::Waiters;
 use client::Clients;
@@ -78,9 +79,11 @@ pub struct Server {
     waiters: Mutex<Waiters>,
     leftovers: Mutex<Leftovers>,
     cache: Arc<Cache>,
-    /// The runtime of each thread that serves sessions, and what that thread has counted.
+    /// The runtime of each thread that serves sessions, what that thread has counted, and the keys
+    /// that its sessions are about to use.
     threads: Vec<Handle>,
     tallies: Box<[CachePadded<Tally>]>,
+    hints: Box<[CachePadded<Mutex<Vec<Hint>>>]>,
     clock: quanta::Clock,
     started_at: u64,
 }
@@ -112,6 +115,7 @@ impl Server {
             leftovers: Mutex::default(),
             cache,
             tallies: threads.iter().map(|_| Tally::new().into()).collect(),
+            hints: threads.iter().map(|_| CachePadded::default()).collect(),
             threads,
             started_at: clock.raw(),
             clock,

@@ -12,14 +12,16 @@ use super::admin::Replies;
 use super::dispatch::Halt;
 use super::registry::{Known, REGISTRY};
 use super::session::{Pause, Session};
-use crate::command::{Flags, Group, Keys};
-use crate::engine::{Db, LOOKAHEAD, Wanted};
+use crate::command::Flags;
+use crate::engine::{Db, LOOKAHEAD};
 use crate::resp::{Args, Bounds, Parsed, ProtocolError};
 
 const WINDOW: usize = LOOKAHEAD;
 /// After this long, or this much output, the thread's other connections have their turn.
 const TURN_NANOS: u64 = 500_000;
 const TURN_BYTES: usize = 128 * 1024;
+/// A larger request may take long, whatever its command.
+const QUICK_BYTES: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Turn {
@@ -50,13 +52,9 @@ impl<'a> Window<'a> {
         self.requests.push(Request { known, words: first..self.words.len(), len });
     }
 
-    fn prefetch(&mut self, db: &mut Db) {
-        if self.requests.len() < 2 || std::mem::replace(&mut self.is_prefetched, true) {
-            return;
-        }
-        let wanted =
-            |request: &Request| wanted_by(request.known?, &self.words[request.words.clone()]);
-        db.prefetch(self.requests[self.done..].iter().filter_map(wanted));
+    fn ahead(&self) -> impl Iterator<Item = (&'static Known, Args<'_>)> {
+        let requests = self.requests[self.done..].iter();
+        requests.filter_map(|it| Some((it.known?, &self.words[it.words.clone()])))
     }
 }
 
@@ -172,14 +170,34 @@ impl Session<'_> {
         db.index = self.database % ROWS;
         // The wait at the gate is not the first command's time.
         self.clock = self.server.nanos();
-        window.prefetch(db);
+        if !std::mem::replace(&mut window.is_prefetched, true) {
+            self.prefetch(db, window.ahead());
+        }
         while let Some(next) = window.requests.get(window.done) {
             if next.known.is_some_and(|it| self.is_for_rows(it)) {
                 break;
             }
-            self.run_next(window, turn, |session, known, args| session.step(db, known, args))?;
+            self.shares_timing = self.can_share_timing(next, window.requests.get(window.done + 1));
+            let ran =
+                self.run_next(window, turn, |session, known, args| session.step(db, known, args));
+            self.shares_timing = false;
+            ran?;
         }
         Ok(())
+    }
+
+    /// Reading the clock is a tenth of a quick command's work. So a run of one such command is timed
+    /// as a whole, which gives the same totals, unless SLOWLOG or MONITOR would notice.
+    #[inline]
+    fn can_share_timing(&self, request: &Request, next: Option<&Request>) -> bool {
+        let (Some(known), Some(next)) = (request.known, next.and_then(|it| it.known)) else {
+            return false;
+        };
+        let is_quick = known.flags.contains(Flags::FAST) || known.name == "set";
+        known.id == next.id
+            && is_quick
+            && request.len < QUICK_BYTES
+            && !self.server.admin.observers.mind(TURN_NANOS)
     }
 
     #[inline]
@@ -210,20 +228,6 @@ impl Session<'_> {
             false => Ok(()),
         }
     }
-}
-
-/// A guess at what a request will look up first. A wrong one costs only a little time.
-#[inline]
-fn wanted_by<'a>(known: &Known, args: &[&'a [u8]]) -> Option<Wanted<'a>> {
-    let (Keys::Range(1, ..), [_, key, rest @ ..]) = (known.keys, args) else {
-        return None;
-    };
-    let element = match known.group {
-        Group::Hash | Group::Set if known.flags.contains(Flags::FAST) => rest.first(),
-        Group::SortedSet if known.flags.contains(Flags::FAST) => rest.last(),
-        _ => None,
-    };
-    Some((key, element.copied()))
 }
 
 /// Whether the first line is that of an HTTP request, such as any web page can have a browser send.

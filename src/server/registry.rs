@@ -69,7 +69,7 @@ impl Known {
 pub struct Registry {
     /// Commands and subcommands.
     pub all: Vec<Known>,
-    by_name: HashTable<usize>,
+    by_name: HashTable<(Spelling, usize)>,
 }
 
 impl Registry {
@@ -87,8 +87,11 @@ impl Registry {
     /// A command that is not a subcommand.
     #[inline]
     pub fn named(&self, name: &[u8]) -> Option<&Known> {
-        let id = self.by_name.find(hash_of(name), |&id| name.is(self.all[id].name))?;
-        Some(&self.all[*id])
+        let spelling = Spelling::of(name);
+        let is_it = |&(own, id): &(Spelling, usize)| {
+            own == spelling && (own.is_whole() || name.is(self.all[id].name))
+        };
+        Some(&self.all[self.by_name.find(spelling.hash(), is_it)?.1])
     }
 
     /// The command or subcommand that a request asks for.
@@ -133,10 +136,10 @@ impl Registry {
     /// A subcommand's first row brings its container, unless that has a row, and its HELP.
     fn add(&mut self, group: Group, record: Command<Run>) {
         let Some((name, _)) = record.name.split_once('|') else {
-            let hash = hash_of(record.name.as_bytes());
+            let spelling = Spelling::of(record.name.as_bytes());
             assert!(self.named(record.name.as_bytes()).is_none(), "{} has two rows", record.name);
             self.by_name
-                .insert_unique(hash, self.all.len(), |&id| hash_of(self.all[id].name.as_bytes()));
+                .insert_unique(spelling.hash(), (spelling, self.all.len()), |it| it.0.hash());
             return self.all.push(Known {
                 id: self.all.len(),
                 group,
@@ -172,13 +175,30 @@ fn with_run<R>(record: &Command<R>, run: Run) -> Command<Run> {
     Command { name, arity, flags, keys, run, summary }
 }
 
-/// The same in any letter case. The table is fixed, so a client gains nothing by collisions.
-#[inline]
-fn hash_of(name: &[u8]) -> u64 {
-    let folded =
-        name.iter().take(24).fold(0_u64, |hash, byte| hash.rotate_left(7) ^ u64::from(byte | 0x20));
-    let mixed = folded.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    mixed ^ mixed >> 32
+/// A name's length and its last seven bytes, with the bit that tells upper from lower case set.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Spelling(u64);
+
+impl Spelling {
+    #[inline]
+    fn of(name: &[u8]) -> Self {
+        let tail = &name[name.len().saturating_sub(7)..];
+        let bytes = tail.iter().fold(0, |bytes, byte| bytes << 8 | u64::from(byte | 0x20));
+        Self(bytes << 8 | name.len().min(255) as u64)
+    }
+
+    /// Whether only one command's name is spelled so. The short ones are all letters.
+    #[inline]
+    fn is_whole(self) -> bool {
+        self.0 as u8 <= 6
+    }
+
+    /// The table is fixed, so a client gains nothing by collisions.
+    #[inline]
+    fn hash(self) -> u64 {
+        let mixed = self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        mixed ^ mixed >> 32
+    }
 }
 
 fn help(session: &mut Session, args: Args) -> Outcome {

@@ -42,6 +42,10 @@ pub struct Session<'s> {
     pub last_command: Option<&'static str>,
     /// By [`Server::nanos`], when the last command ended, which is when the next began.
     pub clock: u64,
+    /// The current command's time is left to be counted with the next one's.
+    pub shares_timing: bool,
+    /// At its last visit, the keyspace was too large for the processor's cache.
+    pub is_prefetching: bool,
 }
 
 /// Why a session has stopped running requests.
@@ -91,6 +95,8 @@ impl<'s> Session<'s> {
             is_out_of_memory: false,
             is_closing: false,
             last_command: None,
+            shares_timing: false,
+            is_prefetching: false,
             clock: client.created_at,
             client,
         }

@@ -200,6 +200,12 @@ impl Entry {
         prefetch(self.0.as_ptr(), 96);
     }
 
+    /// Fetches the header, the deadline and a short key.
+    #[inline]
+    pub fn prefetch_start(&self) {
+        prefetch(self.0.as_ptr(), 32);
+    }
+
     fn joined(flags: u8, key: &[u8], parts: &[&[u8]], deadline: Option<Millis>) -> Self {
         let value_len: usize = parts.iter().map(|part| part.len()).sum();
         if key.len() > MAX_INLINE_KEY || value_len > MAX_INLINE_VALUE {

@@ -3,7 +3,10 @@
 //! In a large keyspace a lookup is a chain of cache misses, and takes longer than all else that a
 //! command does. The chains of a few dozen lookups, followed in one tight loop, overlap.
 
+use smallvec::SmallVec;
+
 use super::Db;
+use crate::engine::entries::Entries;
 use crate::engine::{Entry, hash_of, shard_of};
 
 /// How many keys are fetched together.
@@ -11,33 +14,38 @@ pub const LOOKAHEAD: usize = 32;
 /// A keyspace that is smaller than this is in the processor's cache already.
 const CACHED_BYTES: u64 = 512 * 1024;
 
-/// A key that a command will look up, and an element that it may then look up in the value.
-pub type Wanted<'a> = (&'a [u8], Option<&'a [u8]>);
+/// A key that a command will look up.
+#[derive(Clone, Copy, Default)]
+pub struct Hint {
+    database: usize,
+    hash: u64,
+}
+
+impl Hint {
+    #[inline]
+    pub fn new(database: usize, key: &[u8]) -> Self {
+        Self { database, hash: hash_of(key) }
+    }
+}
 
 impl Db<'_> {
+    pub fn is_worth_prefetching(&self) -> bool {
+        self.used_bytes() >= CACHED_BYTES
+    }
+
     /// For between commands. It changes which shards are held, and waits for none.
     #[inline]
-    pub fn prefetch<'k>(&mut self, wanted: impl Iterator<Item = Wanted<'k>>) {
-        if self.used_bytes() < CACHED_BYTES {
-            return;
-        }
-        let (mut hashes, mut elements) = ([0; LOOKAHEAD], [None; LOOKAHEAD]);
-        let (mut len, mut shards) = (0, 0);
-        for (key, element) in wanted.take(LOOKAHEAD) {
-            (hashes[len], elements[len]) = (hash_of(key), element);
-            shards |= 1 << shard_of(hashes[len]);
-            len += 1;
-        }
+    pub fn prefetch(&mut self, hints: &[Hint]) {
         // All at once, since taking a lock would wait for the loads before it.
+        let shards = hints.iter().fold(0, |shards, hint| shards | 1 << shard_of(hint.hash));
         self.shards.hold_those_free(shards);
-        hashes[..len].iter().filter_map(|&hash| self.guess(hash)).for_each(Entry::prefetch);
-        for (&hash, element) in hashes[..len].iter().zip(elements) {
-            if let Some(element) = element
-                && let Some(entry) = self.guess(hash)
-            {
-                entry.prefetch_element(element);
-            }
-        }
+        self.prefetch_held(hints);
+    }
+
+    /// After [`Db::prefetch`] of its key, fetches a field or a member of the value.
+    #[inline]
+    pub fn prefetch_element(&self, hint: Hint, element: &[u8]) {
+        self.guess(hint).into_iter().for_each(|entry| entry.prefetch_element(element));
     }
 
     /// Calls `each` with each group of a command's words, of which the first is a key.
@@ -48,16 +56,30 @@ impl Db<'_> {
         mut each: impl FnMut(&mut Self, [&'k [u8]; N]),
     ) {
         for batch in groups.chunks(LOOKAHEAD) {
-            if batch.len() > 1 && self.used_bytes() >= CACHED_BYTES {
-                batch.iter().filter_map(|it| self.guess(hash_of(it[0]))).for_each(Entry::prefetch);
+            if batch.len() > 1 && self.is_worth_prefetching() {
+                let hints = batch.iter().map(|group| Hint::new(self.index, group[0]));
+                self.prefetch_held(&hints.collect::<SmallVec<[_; LOOKAHEAD]>>());
             }
             batch.iter().for_each(|&group| each(self, group));
         }
     }
 
     #[inline]
-    fn guess(&self, hash: u64) -> Option<&Entry> {
+    fn prefetch_held(&self, hints: &[Hint]) {
+        for &hint in hints {
+            self.held_table(hint).into_iter().for_each(|table| table.prefetch(hint.hash));
+        }
+        hints.iter().filter_map(|&hint| self.guess(hint)).for_each(Entry::prefetch);
+    }
+
+    #[inline(always)]
+    fn guess(&self, hint: Hint) -> Option<&Entry> {
+        self.held_table(hint)?.guess(hint.hash)
+    }
+
+    #[inline(always)]
+    fn held_table(&self, Hint { database, hash }: Hint) -> Option<&Entries> {
         let shard = Some(shard_of(hash)).filter(|shard| self.shards.mask() >> shard & 1 == 1)?;
-        self.table(shard).guess(hash)
+        self.shards.get(shard).databases.get(database)
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Db<'a> {
     }
 
     /// Looks a key up for a client, which counts as a use, and as a hit or a miss.
-    #[inline]
+    #[inline(always)]
     pub fn entry(&mut self, key: &[u8]) -> Option<&Entry> {
         self.look_up(key).map(|spot| self.touch(spot))
     }
@@ -220,7 +220,7 @@ impl<'a> Db<'a> {
     }
 
     /// The key's spot, or else its hash.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&mut self, key: &[u8]) -> Result<Spot, u64> {
         let hash = hash_of(key);
         let shard = shard_of(hash);
@@ -239,17 +239,17 @@ impl<'a> Db<'a> {
         self.table(shard_of(hash)).get(hash, key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn at(&self, spot: Spot) -> &Entry {
         self.table(spot.shard).at(spot.place)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn table(&self, shard: usize) -> &Entries {
         &self.shards.get(shard).databases[self.index]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn touch(&self, spot: Spot) -> &Entry {
         let entry = self.at(spot);
         match (self.touches, self.options.policy.counts_uses()) {
@@ -300,7 +300,7 @@ impl<'a> Db<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn look_up(&mut self, key: &[u8]) -> Option<Spot> {
         let Ok(spot) = self.find(key) else {
             self.totals.misses += 1;

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
-pub use ahead::{LOOKAHEAD, Wanted};
+pub use ahead::{Hint, LOOKAHEAD};
 pub use db::Db;
 pub use edit::{Edit, Effect};
 pub use events::{Change, Class, Event};

@@ -113,7 +113,7 @@ impl Db<'_> {
                 let mut sample = SmallVec::<[&Entry; 16]>::new();
                 table.sample(&mut rng, volatile_only).take(len.min(wanted.div_ceil(2))).for_each(
                     |entry| {
-                        entry.prefetch();
+                        entry.prefetch_start();
                         sample.push(entry);
                     },
                 );

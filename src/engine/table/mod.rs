@@ -5,19 +5,22 @@
 //! change moves more than one segment's slots. Each segment covers one range of hashes, and the
 //! ranges never change their order, which is what makes a scan's cursor stable.
 
+mod slots;
 #[cfg(test)]
 mod tests;
 
-use hashbrown::HashTable;
 use rand::{Rng, RngExt};
+
+pub use slots::Slots;
 
 use super::values::allocation_size;
 use super::{Cursor, hash_of};
 
 const BUCKET_BITS: u32 = 10;
 const SEGMENT_BUCKETS: usize = 1 << BUCKET_BITS;
-const SEGMENT_CAPACITY: usize = SEGMENT_BUCKETS * 7 / 8;
-/// A segment that is full of tombstones is rebuilt instead, unless it holds this many slots.
+const SEGMENT_CAPACITY: usize = slots::capacity_of(SEGMENT_BUCKETS);
+/// A segment that is full only for having had slots removed is rebuilt instead,
+/// unless it holds this many slots.
 const SPLIT_LEN: usize = SEGMENT_CAPACITY * 7 / 8;
 const JOIN_LEN: usize = SEGMENT_CAPACITY / 4;
 /// Bits 16 to 35 of a hash are its position. A segment's own table uses the lowest and the highest.
@@ -30,11 +33,14 @@ pub trait Backing: Default {
 
     fn key<'a>(&'a self, slot: &'a Self::Slot) -> &'a [u8];
 
+    /// Starts fetching a key that lies outside the segment.
+    fn prefetch(_slot: &Self::Slot) {}
+
     /// Takes over a slot from a segment that is being dissolved.
     fn adopt(&mut self, slot: Self::Slot, from: &mut Self) -> Self::Slot;
 
     /// Called after slots have been changed or removed, to reclaim the room that they had.
-    fn tidy(&mut self, _slots: &mut HashTable<Self::Slot>) {}
+    fn tidy(&mut self, _slots: &mut Slots<Self::Slot>) {}
 
     /// The memory that it holds. Asked around every change, so it is O(1).
     fn footprint(&self) -> usize;
@@ -48,7 +54,7 @@ pub struct Place {
 }
 
 struct Segment<B: Backing> {
-    slots: HashTable<B::Slot>,
+    slots: Slots<B::Slot>,
     backing: B,
     /// The first position of its range, and how many leading bits the range's positions share.
     start: u32,
@@ -59,7 +65,7 @@ struct Segment<B: Backing> {
 
 impl<B: Backing> Segment<B> {
     fn new(start: u32, depth: u8, generation: u32, capacity: usize) -> Self {
-        let slots = HashTable::with_capacity(capacity);
+        let slots = Slots::with_capacity(capacity);
         Self { slots, backing: B::default(), start, depth, generation }
     }
 
@@ -68,24 +74,43 @@ impl<B: Backing> Segment<B> {
     }
 
     fn footprint(&self) -> usize {
-        allocation_size(self.slots.allocation_size()) + self.backing.footprint()
+        allocation_size(self.slots.allocated_bytes()) + self.backing.footprint()
     }
 
+    #[inline]
+    fn must_make_room(&self) -> bool {
+        let can_split = u32::from(self.depth) < POSITION_BITS;
+        self.slots.is_full() && self.slots.buckets() >= SEGMENT_BUCKETS && can_split
+    }
+
+    #[inline]
     fn add(&mut self, hash: u64, slot: B::Slot) -> usize {
-        if self.slots.len() == self.slots.capacity() {
-            self.generation += 1;
+        if self.slots.is_full() {
+            self.rebuild(self.slots.len() * 8 / 7 + 1);
         }
-        let backing = &self.backing;
-        self.slots.insert_unique(hash, slot, |it| hash_of(backing.key(it))).bucket_index()
+        self.slots.insert(hash, slot)
     }
 
     /// Gives memory back, and keeps sampling quick, once most slots have gone.
     fn shrink_if_sparse(&mut self) {
-        let (len, backing) = (self.slots.len(), &self.backing);
-        if len * 8 < self.slots.num_buckets() {
-            self.slots.shrink_to(len * 2, |it| hash_of(backing.key(it)));
-            self.generation += 1;
+        if self.slots.len() * 8 < self.slots.buckets() {
+            self.rebuild(self.slots.len() * 2);
         }
+    }
+
+    #[cold]
+    fn rebuild(&mut self, capacity: usize) {
+        let hashes = self.hashes();
+        let old = std::mem::replace(&mut self.slots, Slots::with_capacity(capacity));
+        old.into_slots().zip(hashes).for_each(|(slot, hash)| _ = self.slots.insert(hash, slot));
+        self.generation += 1;
+    }
+
+    fn hashes(&self) -> Vec<u64> {
+        let mut hashes = Vec::with_capacity(self.slots.len());
+        self.slots.iter().for_each(|slot| B::prefetch(slot));
+        self.slots.iter().for_each(|slot| hashes.push(hash_of(self.backing.key(slot))));
+        hashes
     }
 }
 
@@ -136,38 +161,44 @@ impl<B: Backing> Table<B> {
             + allocation_size(self.segments.capacity() * size_of::<Segment<B>>())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: u64, key: &[u8]) -> Option<Place> {
         self.find_by(hash, |backing, slot| backing.key(slot) == key)
     }
 
     /// For a table in which several slots may have one key.
-    #[inline]
+    #[inline(always)]
     pub fn find_by(&self, hash: u64, mut is_it: impl FnMut(&B, &B::Slot) -> bool) -> Option<Place> {
         let index = self.segment_of(position_of(hash));
         let Segment { slots, backing, .. } = &self.segments[index];
-        let bucket = slots.find_bucket_index(hash, |slot| is_it(backing, slot))?;
+        let (bucket, _) = slots.find(hash, |slot| is_it(backing, slot))?;
         Some(Place { segment: index as u32, bucket: bucket as u32 })
+    }
+
+    /// Starts fetching what [`Table::guess`] reads.
+    #[inline]
+    pub fn prefetch(&self, hash: u64) {
+        self.segments[self.segment_of(position_of(hash))].slots.prefetch(hash);
     }
 
     /// The slot that is most likely the hash's, found without looking at any key.
     #[inline]
     pub fn guess(&self, hash: u64) -> Option<(&B, &B::Slot)> {
         let Segment { slots, backing, .. } = &self.segments[self.segment_of(position_of(hash))];
-        Some((backing, slots.iter_hash(hash).next()?))
+        Some((backing, slots.find(hash, |_| true)?.1))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, place: Place) -> (&B, &B::Slot) {
         let Segment { slots, backing, .. } = &self.segments[place.segment as usize];
-        (backing, slots.get_bucket(place.bucket as usize).expect("a place is in use"))
+        (backing, slots.get(place.bucket as usize).expect("a place is in use"))
     }
 
     /// Changes a slot, but not its key.
     #[inline]
     pub fn edit<T>(&mut self, place: Place, edit: impl FnOnce(&mut B, &mut B::Slot) -> T) -> T {
         self.change(place.segment as usize, |Segment { slots, backing, .. }| {
-            let slot = slots.get_bucket_mut(place.bucket as usize).expect("a place is in use");
+            let slot = slots.get_mut(place.bucket as usize).expect("a place is in use");
             let outcome = edit(backing, slot);
             backing.tidy(slots);
             outcome
@@ -176,13 +207,12 @@ impl<B: Backing> Table<B> {
 
     /// Adds the slot that `make` returns, whose key must be absent.
     pub fn insert(&mut self, hash: u64, make: impl FnOnce(&mut B) -> B::Slot) -> Place {
-        let index = self.segment_of(position_of(hash));
-        let Segment { slots, depth, .. } = &self.segments[index];
-        let is_full = slots.len() == slots.capacity() && slots.num_buckets() >= SEGMENT_BUCKETS;
-        if is_full && u32::from(*depth) < POSITION_BITS {
+        let mut index = self.segment_of(position_of(hash));
+        // More than once, if the keys came from a scan of another table and share one half.
+        while self.segments[index].must_make_room() {
             self.make_room(index);
+            index = self.segment_of(position_of(hash));
         }
-        let index = self.segment_of(position_of(hash));
         let bucket = self.change(index, |segment| {
             let slot = make(&mut segment.backing);
             segment.add(hash, slot)
@@ -192,8 +222,7 @@ impl<B: Backing> Table<B> {
 
     pub fn remove<T>(&mut self, place: Place, release: impl FnOnce(&mut B, B::Slot) -> T) -> T {
         self.thin_out(place.segment as usize, |backing, slots| {
-            let found = slots.get_bucket_entry(place.bucket as usize).ok();
-            release(backing, found.expect("a place is in use").remove().0)
+            release(backing, slots.remove(place.bucket as usize).expect("a place is in use"))
         })
     }
 
@@ -201,7 +230,7 @@ impl<B: Backing> Table<B> {
     pub fn thin_out<T>(
         &mut self,
         segment: usize,
-        edit: impl FnOnce(&mut B, &mut HashTable<B::Slot>) -> T,
+        edit: impl FnOnce(&mut B, &mut Slots<B::Slot>) -> T,
     ) -> T {
         let outcome = self.change(segment, |segment| {
             let outcome = edit(&mut segment.backing, &mut segment.slots);
@@ -217,7 +246,7 @@ impl<B: Backing> Table<B> {
     pub fn segments_from(
         &self,
         first: usize,
-    ) -> impl Iterator<Item = (usize, &B, &HashTable<B::Slot>)> {
+    ) -> impl Iterator<Item = (usize, &B, &Slots<B::Slot>)> {
         rotated(self.segments.len(), first)
             .map(|index| (index, &self.segments[index].backing, &self.segments[index].slots))
     }
@@ -226,13 +255,13 @@ impl<B: Backing> Table<B> {
     pub fn random(&self, rng: &mut impl Rng) -> Option<Place> {
         let buckets = match &self.segments[..] {
             _ if self.len == 0 => return None,
-            [only] => only.slots.num_buckets(),
+            [only] => only.slots.buckets(),
             _ => SEGMENT_BUCKETS,
         };
         loop {
             let segment = rng.random_range(0..self.segments.len() as u32);
             let bucket = rng.random_range(0..buckets as u32);
-            if self.segments[segment as usize].slots.get_bucket(bucket as usize).is_some() {
+            if self.segments[segment as usize].slots.get(bucket as usize).is_some() {
                 return Some(Place { segment, bucket });
             }
         }
@@ -248,7 +277,7 @@ impl<B: Backing> Table<B> {
         let start: u64 = rng.random();
         let segments = self.segments_from(self.segment_of(position_of(start)));
         segments.filter(move |(_, backing, _)| wanted(backing)).flat_map(move |(_, _, slots)| {
-            rotated(slots.num_buckets(), start as usize).filter_map(|at| slots.get_bucket(at))
+            rotated(slots.buckets(), start as usize).filter_map(|at| slots.get(at))
         })
     }
 
@@ -270,13 +299,12 @@ impl<B: Backing> Table<B> {
         let generation = u64::from(segment.generation & mask(GENERATION_BITS));
 
         let moved = bucket > 0 && from >> (POSITION_BITS + BUCKET_BITS) != generation;
-        if moved || position != segment.start || slots.num_buckets() > SEGMENT_BUCKETS {
+        if moved || position != segment.start || slots.buckets() > SEGMENT_BUCKETS {
             // In one step, or a segment that kept changing would never be finished.
             let is_ahead = |slot: &_| position_of(hash_of(backing.key(slot))) >= position;
             slots.iter().filter(|slot| is_ahead(slot)).for_each(|slot| look(backing, slot));
         } else {
-            let rest =
-                (bucket..slots.num_buckets()).filter_map(|at| Some((at, slots.get_bucket(at)?)));
+            let rest = (bucket..slots.buckets()).filter_map(|at| Some((at, slots.get(at)?)));
             for (seen, (at, slot)) in rest.enumerate() {
                 if seen >= count.max(1) {
                     return (generation << BUCKET_BITS | at as u64) << POSITION_BITS
@@ -354,9 +382,8 @@ impl<B: Backing> Table<B> {
 
     /// Moves the slots of a segment that has left the table to those that took its place.
     fn dissolve(&mut self, mut old: Segment<B>) {
-        // Hashed in a loop of their own, so that the keys' cache misses overlap.
-        let hashes: Vec<u64> = old.slots.iter().map(|it| hash_of(old.backing.key(it))).collect();
-        for (slot, hash) in old.slots.into_iter().zip(hashes) {
+        let hashes = old.hashes();
+        for (slot, hash) in old.slots.into_slots().zip(hashes) {
             self.change(self.segment_of(position_of(hash)), |segment| {
                 let slot = segment.backing.adopt(slot, &mut old.backing);
                 segment.add(hash, slot);
@@ -382,5 +409,6 @@ fn position_of(hash: u64) -> u32 {
 
 /// `0..len`, starting at `first` and wrapping round.
 fn rotated(len: usize, first: usize) -> impl Iterator<Item = usize> {
-    (first % len..len).chain(0..first % len)
+    let first = first.checked_rem(len).unwrap_or(0);
+    (first..len).chain(0..first)
 }

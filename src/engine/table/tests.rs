@@ -72,7 +72,7 @@ impl Modelled {
         assert_eq!(table.segments.iter().map(Segment::width).sum::<u32>(), 1 << POSITION_BITS);
         for Segment { slots, backing, .. } in &table.segments {
             assert_eq!(backing.0, slots.len());
-            assert!(slots.num_buckets() <= SEGMENT_BUCKETS);
+            assert!(slots.buckets() <= SEGMENT_BUCKETS);
         }
     }
 
@@ -123,7 +123,7 @@ fn slots_of_large_and_small_segments_are_drawn_equally_often() {
     let Modelled { mut table, mut rng, .. } = Modelled::new(1200);
     let is_in_first = |key: &Key| position_of(hash_of(key)) < 1 << (POSITION_BITS - 1);
     let mut kept = 0..20;
-    table.thin_out(0, |_, slots| slots.retain(|_| kept.next().is_some()));
+    table.thin_out(0, |_, slots| slots.remove_if(|_| kept.next().is_none()));
 
     let draws = (0..table.len() * 100).map(|_| *table.at(table.random(&mut rng).unwrap()).1);
     let draws: Vec<Key> = draws.collect();
@@ -170,5 +170,17 @@ fn a_scan_from_any_cursor_comes_to_an_end() {
         let step = |&cursor: &Cursor| Some(table.scan(cursor, 500, |_, _| {}));
         let mut cursors = std::iter::successors(Some(rng.random()), step).take(20);
         assert!(cursors.any(|cursor| cursor == 0));
+    }
+}
+
+#[test]
+fn keys_that_come_in_the_order_of_their_positions_make_no_oversized_segment() {
+    let mut keys: Vec<Key> = (0..20_000_u32).map(u32::to_le_bytes).collect();
+    keys.sort_by_key(|key| position_of(hash_of(key)));
+    let mut table = Table::<Count>::default();
+
+    for key in keys {
+        table.insert(hash_of(&key), |count| count.adopt(key, &mut Count(0)));
+        assert!(table.segments.iter().all(|it| it.slots.buckets() <= SEGMENT_BUCKETS));
     }
 }

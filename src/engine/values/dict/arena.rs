@@ -5,9 +5,9 @@
 //! itself, which is handed on and never copied. The room of a removed record is garbage until there
 //! is enough of that to be worth a compaction.
 
-use hashbrown::HashTable;
+use std::num::NonZeroU16;
 
-use crate::engine::table::Backing;
+use crate::engine::table::{Backing, Slots};
 use crate::engine::values::{Item, allocation_size};
 
 type Chunk = Box<[u8]>;
@@ -18,10 +18,17 @@ const MAX_STEP_BYTES: usize = 512;
 /// A record shares a chunk just when it is no longer than this.
 const MAX_SHARED_BYTES: usize = 512;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Address {
-    chunk: u16,
+    /// Counted from one, so that a free slot needs no flag.
+    chunk: NonZeroU16,
     offset: u16,
+}
+
+impl Default for Address {
+    fn default() -> Self {
+        Self { chunk: NonZeroU16::MIN, offset: 0 }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -77,11 +84,11 @@ impl<const VALUES: bool> Arena<VALUES> {
 
     #[inline]
     pub fn bytes_from(&self, Address { chunk, offset }: Address) -> &[u8] {
-        &self.chunks[usize::from(chunk)][offset.into()..]
+        &self.chunks[usize::from(chunk.get() - 1)][offset.into()..]
     }
 
     fn bytes_from_mut(&mut self, Address { chunk, offset }: Address) -> &mut [u8] {
-        &mut self.chunks[usize::from(chunk)][offset.into()..]
+        &mut self.chunks[usize::from(chunk.get() - 1)][offset.into()..]
     }
 
     fn len_at(&self, address: Address) -> usize {
@@ -115,7 +122,7 @@ impl<const VALUES: bool> Arena<VALUES> {
         chunk.reserve_exact(len - chunk.len());
         chunk.resize(len, 0);
         self.chunk_bytes += len;
-        self.chunks[usize::from(self.end.chunk)] = chunk.into();
+        self.chunks[usize::from(self.end.chunk.get() - 1)] = chunk.into();
     }
 
     fn push_chunk(&mut self, chunk: Chunk) -> Address {
@@ -125,12 +132,15 @@ impl<const VALUES: bool> Arena<VALUES> {
         }
         self.chunk_bytes += allocation_size(chunk.len());
         self.chunks.push(chunk);
-        let chunk = count.try_into().expect("a segment's records and its garbage are bounded");
+        let chunk = u16::try_from(count + 1)
+            .ok()
+            .and_then(NonZeroU16::new)
+            .expect("a segment's records and its garbage are bounded");
         Address { chunk, offset: 0 }
     }
 
-    fn take_chunk(&mut self, index: u16) -> Chunk {
-        let chunk = std::mem::take(&mut self.chunks[usize::from(index)]);
+    fn take_chunk(&mut self, chunk: NonZeroU16) -> Chunk {
+        let chunk = std::mem::take(&mut self.chunks[usize::from(chunk.get() - 1)]);
         self.chunk_bytes -= allocation_size(chunk.len());
         chunk
     }
@@ -155,7 +165,7 @@ impl<const VALUES: bool> Backing for Arena<VALUES> {
         adopted
     }
 
-    fn tidy(&mut self, slots: &mut HashTable<Address>) {
+    fn tidy(&mut self, slots: &mut Slots<Address>) {
         if self.garbage > self.written / 4 {
             let mut old = std::mem::take(self);
             slots.iter_mut().for_each(|address| *address = self.adopt(*address, &mut old));

@@ -3,6 +3,8 @@
 //! There is a slot for each element, with its fingerprint and its leaf. Fingerprints can be equal,
 //! so only the leaf can confirm a match; and slots that are equal in both can stand for each other.
 
+use std::num::NonZeroU32;
+
 use super::branches::Id;
 use crate::engine::table::{Backing, Place, Table};
 use crate::engine::{Cursor, hash_of};
@@ -23,7 +25,21 @@ impl Fingerprint {
 
 struct Slot {
     fingerprint: Fingerprint,
-    leaf: Id,
+    /// The complement of its number, so that a free slot needs no flag.
+    leaf: NonZeroU32,
+}
+
+impl Slot {
+    fn new(fingerprint: Fingerprint, leaf: Id) -> Self {
+        Self {
+            fingerprint,
+            leaf: NonZeroU32::new(!leaf).expect("there are fewer leaves than that"),
+        }
+    }
+
+    fn leaf(&self) -> Id {
+        !self.leaf.get()
+    }
 }
 
 #[derive(Default)]
@@ -58,7 +74,7 @@ impl Index {
     pub fn find<T>(&self, fingerprint: Fingerprint, look: impl Fn(Id) -> Option<T>) -> Option<T> {
         let mut found = None;
         self.0.find_by(fingerprint.table_hash(), |_, slot| {
-            found = (slot.fingerprint == fingerprint).then_some(slot.leaf).and_then(&look);
+            found = (slot.fingerprint == fingerprint).then_some(slot.leaf()).and_then(&look);
             found.is_some()
         });
         found
@@ -67,18 +83,16 @@ impl Index {
     /// The leaf that [`Index::find`] would most likely ask about.
     #[inline]
     pub fn guess(&self, fingerprint: Fingerprint) -> Option<Id> {
-        self.0.guess(fingerprint.table_hash()).map(|(_, slot)| slot.leaf)
+        self.0.guess(fingerprint.table_hash()).map(|(_, slot)| slot.leaf())
     }
 
-    /// Fetches slots that are about to be changed, in a loop so tight that the misses overlap.
+    /// Starts fetching slots that are about to be changed.
     pub fn prefetch(&self, fingerprints: impl Iterator<Item = Fingerprint>) {
-        std::hint::black_box(
-            fingerprints.filter_map(|it| self.guess(it)).fold(0, |all, id| all ^ id),
-        );
+        fingerprints.for_each(|it| self.0.prefetch(it.table_hash()));
     }
 
     pub fn insert(&mut self, fingerprint: Fingerprint, leaf: Id) {
-        self.0.insert(fingerprint.table_hash(), |_| Slot { fingerprint, leaf });
+        self.0.insert(fingerprint.table_hash(), |_| Slot::new(fingerprint, leaf));
     }
 
     pub fn remove(&mut self, fingerprint: Fingerprint, leaf: Id) {
@@ -89,7 +103,8 @@ impl Index {
     pub fn redirect(&mut self, moved: impl Iterator<Item = Fingerprint> + Clone, from: Id, to: Id) {
         self.prefetch(moved.clone());
         for fingerprint in moved {
-            self.0.edit(self.place(fingerprint, from), |_, slot| slot.leaf = to);
+            self.0
+                .edit(self.place(fingerprint, from), |_, slot| *slot = Slot::new(fingerprint, to));
         }
     }
 
@@ -100,11 +115,11 @@ impl Index {
         count: usize,
         mut look: impl FnMut(Fingerprint, Id),
     ) -> Cursor {
-        self.0.scan(from, count, |_, slot| look(slot.fingerprint, slot.leaf))
+        self.0.scan(from, count, |_, slot| look(slot.fingerprint, slot.leaf()))
     }
 
     fn place(&self, fingerprint: Fingerprint, leaf: Id) -> Place {
-        let is_it = |_: &_, slot: &Slot| slot.fingerprint == fingerprint && slot.leaf == leaf;
+        let is_it = |_: &_, slot: &Slot| slot.fingerprint == fingerprint && slot.leaf() == leaf;
         self.0.find_by(fingerprint.table_hash(), is_it).expect("every element has a slot")
     }
 }
