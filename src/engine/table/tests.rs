@@ -102,7 +102,7 @@ fn segments_split_as_a_table_grows_and_join_as_it_shrinks() {
 
 #[test]
 fn a_table_whose_keys_come_and_go_does_not_grow() {
-    let mut modelled = Modelled::new(700);
+    let mut modelled = Modelled::new(SPLIT_LEN - 2);
     for _ in 0..20_000 {
         modelled.remove();
         modelled.insert();
