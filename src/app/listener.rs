@@ -24,6 +24,12 @@ pub fn bind(
             SocketAddr::V6(_) => TcpSocket::new_v6(),
         }?;
         socket.set_reuseaddr(true)?;
+        #[cfg(target_os = "linux")]
+        if address.ip().is_loopback() {
+            // Loopback has no congestion to control, and the system's default may be BBR, whose
+            // upkeep is a twentieth of a small request's cost. Every Linux has Reno, and allows it.
+            _ = socket2::SockRef::from(&socket).set_tcp_congestion(b"reno");
+        }
         socket.bind(address)?;
         let bound = socket.local_addr()?;
         Ok((socket.listen(BACKLOG)?, bound))

@@ -21,7 +21,8 @@ use super::session::{Pause, Session};
 use super::transactions::Transaction;
 use crate::resp::Reply;
 
-const READ_BYTES: usize = 16 * 1024;
+/// The input buffer starts small, so that many connections' share a page, and grows when it is filled.
+const READ_BYTES: usize = 1024;
 const KEEP_ROOM_NANOS: u64 = 500_000_000;
 /// Without an output limit, a client with this much unread is not served until it has read some.
 const MAX_UNSENT_BYTES: usize = 256 << 20;

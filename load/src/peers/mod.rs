@@ -26,6 +26,8 @@ impl Peer {
     pub async fn serve(self) -> Result<()> {
         let (Self::Bare { listen, .. } | Self::Rest { listen, .. }) = self;
         let listener = TcpListener::bind(listen).await?;
+        // As Levee does on loopback, so that the floor is a floor.
+        socket2::SockRef::from(&listener).set_tcp_congestion(b"reno")?;
         match self {
             Self::Bare { response, .. } => {
                 bare::serve(listener, std::fs::read(response)?.leak()).await

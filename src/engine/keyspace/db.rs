@@ -343,7 +343,7 @@ impl Drop for Db<'_> {
         }
         let shared = self.ledger.totals[self.thread].each();
         for (total, &own) in shared.into_iter().zip(self.totals.each()).filter(|it| *it.1 != 0) {
-            total.fetch_add(own, Relaxed);
+            total.store(total.load(Relaxed) + own, Relaxed);
         }
     }
 }

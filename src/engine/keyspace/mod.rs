@@ -112,7 +112,7 @@ pub struct Keyspace {
 /// What is kept outside the shards.
 struct Ledger {
     used_bytes: CachePadded<AtomicU64>,
-    /// One for each thread.
+    /// One for each thread, which alone adds to it.
     totals: Box<[CachePadded<Totals<AtomicU64>>]>,
     /// The shards in which any key is watched or awaited. Each bit changes under its shard's lock.
     interested_shards: CachePadded<AtomicU64>,
