@@ -5,22 +5,38 @@ use rand::Rng;
 use super::table::{Backing, Place, Table};
 use super::{Cursor, Entry, Millis};
 
-/// No entry in the segment has an earlier deadline.
-struct EarliestDeadline(Millis);
+/// Those of one segment.
+struct Deadlines {
+    count: u32,
+    /// None of them is earlier.
+    earliest: Millis,
+}
 
-impl Default for EarliestDeadline {
+impl Default for Deadlines {
     fn default() -> Self {
-        Self(Millis::MAX)
+        Self { count: 0, earliest: Millis::MAX }
     }
 }
 
-impl EarliestDeadline {
-    fn note(&mut self, entry: &Entry) {
-        self.0 = self.0.min(entry.deadline().unwrap_or(Millis::MAX));
+impl Deadlines {
+    fn count_in(&mut self, entry: &Entry) {
+        if let Some(deadline) = entry.deadline() {
+            self.count += 1;
+            self.earliest = self.earliest.min(deadline);
+        }
+    }
+
+    fn count_out(&mut self, entry: &Entry) {
+        if entry.deadline().is_some() {
+            self.count -= 1;
+            if self.count == 0 {
+                *self = Self::default();
+            }
+        }
     }
 }
 
-impl Backing for EarliestDeadline {
+impl Backing for Deadlines {
     type Slot = Entry;
 
     fn key<'a>(&'a self, entry: &'a Entry) -> &'a [u8] {
@@ -32,7 +48,7 @@ impl Backing for EarliestDeadline {
     }
 
     fn adopt(&mut self, entry: Entry, _: &mut Self) -> Entry {
-        self.note(&entry);
+        self.count_in(&entry);
         entry
     }
 
@@ -75,7 +91,7 @@ impl Sums {
 /// Expired entries are among these until they are removed.
 #[derive(Default)]
 pub struct Entries {
-    table: Table<EarliestDeadline>,
+    table: Table<Deadlines>,
     sums: Sums,
     /// The segment where the search for expired entries goes on.
     sweep_from: usize,
@@ -127,11 +143,12 @@ impl Entries {
 
     /// Changes or replaces an entry, but not its key.
     pub fn edit<T>(&mut self, place: Place, edit: impl FnOnce(&mut Entry) -> T) -> T {
-        self.table.edit(place, |earliest, entry| {
+        self.table.edit(place, |deadlines, entry| {
             self.sums.count_out(entry);
+            deadlines.count_out(entry);
             let outcome = edit(entry);
             self.sums.count_in(entry);
-            earliest.note(entry);
+            deadlines.count_in(entry);
             outcome
         })
     }
@@ -139,14 +156,17 @@ impl Entries {
     /// Adds an entry whose key is absent.
     pub fn insert(&mut self, hash: u64, entry: Entry) -> Place {
         self.sums.count_in(&entry);
-        self.table.insert(hash, |earliest| {
-            earliest.note(&entry);
+        self.table.insert(hash, |deadlines| {
+            deadlines.count_in(&entry);
             entry
         })
     }
 
     pub fn remove(&mut self, place: Place) -> Entry {
-        let entry = self.table.remove(place, |_, entry| entry);
+        let entry = self.table.remove(place, |deadlines, entry| {
+            deadlines.count_out(&entry);
+            entry
+        });
         self.sums.count_out(&entry);
         entry
     }
@@ -157,7 +177,7 @@ impl Entries {
 
     /// All entries from a random place on, or only those that have a deadline.
     pub fn sample(&self, rng: &mut impl Rng, volatile: bool) -> impl Iterator<Item = &Entry> {
-        let entries = self.table.sample(rng, move |earliest| !volatile || earliest.0 < Millis::MAX);
+        let entries = self.table.sample(rng, move |deadlines| !volatile || deadlines.count > 0);
         entries.filter(move |entry| !volatile || entry.deadline().is_some())
     }
 
@@ -174,7 +194,7 @@ impl Entries {
     /// The next segment, in turn, that may hold an expired entry.
     pub fn due_segment(&self, now: Millis) -> Option<usize> {
         let mut segments = self.table.segments_from(self.sweep_from);
-        segments.find(|(_, earliest, _)| earliest.0 < now).map(|(index, ..)| index)
+        segments.find(|(_, deadlines, _)| deadlines.earliest < now).map(|(index, ..)| index)
     }
 
     /// Takes the expired entries out of the next due segment. Also tells how many it looked at.
@@ -183,14 +203,40 @@ impl Entries {
             return (Vec::new(), 0);
         };
         self.sweep_from = segment + 1;
-        self.table.thin_out(segment, |earliest, entries| {
+        self.table.thin_out(segment, |deadlines, entries| {
             let seen = entries.len();
             entries.iter().for_each(Entry::prefetch_start);
             let expired = entries.remove_if(|entry| entry.is_expired(now));
             expired.iter().for_each(|entry| self.sums.count_out(entry));
-            *earliest = EarliestDeadline::default();
-            entries.iter().for_each(|entry| earliest.note(entry));
+            *deadlines = Deadlines::default();
+            entries.iter().for_each(|entry| deadlines.count_in(entry));
             (expired, seen)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::{Kind, hash_of};
+
+    #[test]
+    fn a_segment_whose_deadlines_have_gone_is_no_longer_searched() {
+        let mut entries = Entries::default();
+        let keys: Vec<_> = (0..5000_u32).map(u32::to_le_bytes).collect();
+        for key in &keys {
+            entries.insert(hash_of(key), Entry::new(Kind::String, key, b"", Some(1)));
+        }
+
+        for (nth, key) in keys.iter().enumerate() {
+            assert!(entries.due_segment(2).is_some());
+            let place = entries.find(hash_of(key), key).unwrap();
+            match nth % 2 {
+                0 => drop(entries.remove(place)),
+                _ => entries.edit(place, |entry| entry.set_deadline(None)),
+            }
+        }
+
+        assert_eq!(entries.due_segment(2), None);
     }
 }
