@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::client::Client;
 use super::registry::Run;
@@ -52,12 +52,18 @@ impl Space {
 type Subscribers = HashMap<Box<[u8]>, BTreeMap<u64, Arc<Client>>, ahash::RandomState>;
 
 #[derive(Default)]
-pub struct PubSub(RwLock<[Subscribers; 3]>);
+pub struct PubSub {
+    spaces: RwLock<[Subscribers; 3]>,
+    /// Held while a message is handed out, so that all subscribers hear messages in one order.
+    floor: Mutex<()>,
+}
 
 impl PubSub {
     /// Returns how many copies were sent.
     pub fn publish(&self, space: Space, channel: &[u8], message: &[u8]) -> usize {
-        let deliver = |clients: &BTreeMap<u64, Arc<Client>>, parts: &[&[u8]]| {
+        let (spaces, mut floor) = (self.spaces.read(), None);
+        let mut deliver = |clients: &BTreeMap<u64, Arc<Client>>, parts: &[&[u8]]| {
+            floor.get_or_insert_with(|| self.floor.lock());
             for client in clients.values() {
                 client.send(|mail| {
                     mail.push(parts.len());
@@ -66,7 +72,6 @@ impl PubSub {
             }
             clients.len()
         };
-        let spaces = self.0.read();
         let kind: &[u8] = if space == Space::Shards { b"smessage" } else { b"message" };
         let direct = spaces[space as usize].get(channel);
         let mut sent = direct.map_or(0, |clients| deliver(clients, &[kind, channel, message]));
@@ -80,11 +85,11 @@ impl PubSub {
 
     /// How many names have subscribers.
     pub fn count(&self, space: Space) -> usize {
-        self.0.read()[space as usize].len()
+        self.spaces.read()[space as usize].len()
     }
 
     fn remove(&self, space: Space, name: &[u8], client: &Client) {
-        let subscribers = &mut self.0.write()[space as usize];
+        let subscribers = &mut self.spaces.write()[space as usize];
         if let Some(clients) = subscribers.get_mut(name) {
             clients.remove(&client.id);
             if clients.is_empty() {
@@ -148,7 +153,7 @@ fn subscribe(session: &mut Session, space: Space, args: Args) -> Outcome {
     session.client.status.lock().is_subscribed = true;
     for &name in &args[1..] {
         session.subscriptions.0[space as usize].insert(name.into());
-        let subscribers = &mut session.server.pubsub.0.write()[space as usize];
+        let subscribers = &mut session.server.pubsub.spaces.write()[space as usize];
         subscribers
             .entry(name.into())
             .or_default()
@@ -181,7 +186,7 @@ fn channels(session: &mut Session, space: Space, args: Args) -> Outcome {
     if args.len() > 3 {
         return Err(Stop::subcommand_syntax(args));
     }
-    let spaces = session.server.pubsub.0.read();
+    let spaces = session.server.pubsub.spaces.read();
     let pattern = args.get(2).map(|pattern| Pattern::new(pattern)).transpose()?;
     let is_wanted = |name: &&_| pattern.as_ref().is_none_or(|pattern| pattern.matches(name));
     let names: Vec<&[u8]> =
@@ -192,7 +197,7 @@ fn channels(session: &mut Session, space: Space, args: Args) -> Outcome {
 }
 
 fn numsub(session: &mut Session, space: Space, args: Args) -> Outcome {
-    let spaces = session.server.pubsub.0.read();
+    let spaces = session.server.pubsub.spaces.read();
     session.reply.array(2 * args[2..].len());
     for &name in &args[2..] {
         session.reply.bulk(name);

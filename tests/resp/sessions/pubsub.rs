@@ -94,3 +94,24 @@ fn notifications_name_the_key_and_the_event_of_just_the_classes_asked_for() {
         ]
     );
 }
+
+#[test]
+fn all_subscribers_hear_rival_publishers_in_one_order() {
+    const MESSAGES: usize = 5000;
+    let levee = Levee::start();
+    let mut subscribers: Vec<_> = (0..8).map(|_| levee.connect()).collect();
+    for subscriber in &mut subscribers {
+        subscriber.run("SUBSCRIBE news");
+    }
+
+    std::thread::scope(|scope| {
+        for (name, mut publisher) in ["a", "b"].map(|name| (name, levee.connect())) {
+            scope.spawn(move || {
+                run_each(&mut publisher, MESSAGES, |_| format!("PUBLISH news {name}"))
+            });
+        }
+    });
+
+    let heard: Vec<_> = subscribers.iter_mut().map(|it| it.receive_many(2 * MESSAGES)).collect();
+    assert!(heard.iter().all(|order| *order == heard[0]));
+}
