@@ -71,6 +71,8 @@ struct Mailbox {
     mail: Reply,
     /// The client is dropped once it has more mail than this.
     limit_bytes: usize,
+    /// It has had more, and takes no further mail.
+    is_overrun: bool,
     /// The number of the wait that it is blocked in. Whoever takes this owes it the reply.
     blocked: Option<u64>,
     /// The reply that ends this wait is not wanted.
@@ -80,8 +82,9 @@ struct Mailbox {
 impl Client {
     pub fn send(&self, write: impl FnOnce(&mut Reply)) {
         let mut mailbox = self.mailbox.lock();
-        if mailbox.mail.len() <= mailbox.limit_bytes {
+        if !mailbox.is_overrun {
             write(&mut mailbox.mail);
+            mailbox.is_overrun = mailbox.mail.len() > mailbox.limit_bytes;
         }
         drop(mailbox);
         self.ring();
@@ -92,22 +95,25 @@ impl Client {
         self.has_mail.load(Ordering::Acquire)
     }
 
-    /// Moves the mail to the end of `reply`.
-    pub fn collect(&self, reply: &mut Reply) {
+    /// Moves the mail to the end of `reply`. Tells whether it has killed the client for too much.
+    pub fn collect(&self, reply: &mut Reply) -> bool {
         let mut mailbox = self.mailbox.lock();
         self.has_mail.store(false, Ordering::Release);
-        if mailbox.mail.len() > mailbox.limit_bytes {
-            self.is_killed.store(true, Ordering::Release);
+        if mailbox.is_overrun {
+            return !self.is_killed.swap(true, Ordering::AcqRel);
         }
         reply.raw(mailbox.mail.flattened());
         mailbox.mail.clear(super::backlog::KEPT_BYTES);
+        false
     }
 
-    /// Mail that is already there must be collected first. A limit of zero is none.
-    pub fn set_mail_format(&self, protocol: Protocol, limit_bytes: usize) {
-        let mut mailbox = self.mailbox.lock();
-        mailbox.mail.protocol = protocol;
-        mailbox.limit_bytes = if limit_bytes == 0 { usize::MAX } else { limit_bytes };
+    pub fn set_mail_protocol(&self, protocol: Protocol) {
+        self.mailbox.lock().mail.protocol = protocol;
+    }
+
+    /// Zero is no limit.
+    pub fn set_mail_limit(&self, bytes: usize) {
+        self.mailbox.lock().limit_bytes = if bytes == 0 { usize::MAX } else { bytes };
     }
 
     pub fn block(&self, wait: u64) {
@@ -198,6 +204,7 @@ impl Clients {
             mailbox: Mutex::new(Mailbox {
                 mail,
                 limit_bytes: usize::MAX,
+                is_overrun: false,
                 blocked: None,
                 is_muted: false,
             }),

@@ -276,11 +276,7 @@ impl Connection<'_> {
         let must_close =
             is_over(limit.hard_bytes) || self.over_soft_limit_since.is_some_and(is_too_long);
         if must_close {
-            tracing::warn!(
-                client = self.session.client.id,
-                "closing a client that is over client-output-buffer-limit"
-            );
-            self.session.tally.output_limit_closures.add(1);
+            self.session.note_output_overrun();
         }
         must_close
     }

@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::Sleep;
 
@@ -15,6 +16,10 @@ use super::transactions::Transaction;
 use super::{Server, Settings};
 use crate::engine::Watch;
 use crate::resp::{Parser, Protocol, Reply};
+
+/// A refusal is many times the size of its request, so a stranger must read them as they come.
+const UNAUTHENTICATED_OUTPUT: OutputLimit =
+    OutputLimit { hard_bytes: 64 * 1024, soft_bytes: 0, soft_duration: Duration::ZERO };
 
 pub struct Session<'s> {
     pub server: &'s Server,
@@ -116,25 +121,34 @@ impl<'s> Session<'s> {
     }
 
     pub fn output_limit(&self) -> OutputLimit {
-        match self.subscriptions.is_empty() {
-            // It cannot be slowed down, and so must have a limit.
-            _ if self.manner.is_monitor => self.settings.output.replica,
-            true => self.settings.output.normal,
-            false => self.settings.output.pubsub,
-        }
+        if self.must_authenticate() { UNAUTHENTICATED_OUTPUT } else { self.class_limit() }
+    }
+
+    fn class_limit(&self) -> OutputLimit {
+        self.settings.output.of(self.manner.is_monitor, !self.subscriptions.is_empty())
+    }
+
+    #[cold]
+    pub fn note_output_overrun(&self) {
+        tracing::warn!(
+            client = self.client.id,
+            "closing a client that is over client-output-buffer-limit"
+        );
+        self.tally.output_limit_closures.add(1);
     }
 
     /// Puts what other threads have sent after the replies so far. Never inside another reply.
     #[inline]
     pub fn collect_mail(&mut self) {
-        if self.client.has_mail() && !self.is_nested {
-            self.client.collect(&mut self.reply);
+        if self.client.has_mail() && !self.is_nested && self.client.collect(&mut self.reply) {
+            self.note_output_overrun();
         }
     }
 
     /// Call it when the protocol or the output limit has changed.
     pub fn reformat_mail(&mut self) {
-        self.client.set_mail_format(self.reply.protocol, self.output_limit().hard_bytes);
+        self.client.set_mail_protocol(self.reply.protocol);
+        self.client.set_mail_limit(self.class_limit().hard_bytes);
         self.collect_mail();
     }
 

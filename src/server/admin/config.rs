@@ -7,6 +7,7 @@ use crate::command::{Argument, Command, Keys, Outcome, Stop, commands};
 use crate::engine::Db;
 use crate::glob;
 use crate::resp::Args;
+use crate::server::client::Status;
 use crate::server::registry::Run;
 use crate::server::session::Session;
 use crate::server::settings::{Access, Setting, Settings, Written};
@@ -40,6 +41,13 @@ fn get(session: &mut Session, args: Args) -> Outcome {
 fn set(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
     let server = session.server;
     let settings = changed(Settings::clone(&server.settings.load()), &args[2..])?;
+    if settings.output != server.settings.load().output {
+        // A subscriber may never send the request at which its session would see the change.
+        for client in server.clients.all() {
+            let Status { manner, is_subscribed, .. } = *client.status.lock();
+            client.set_mail_limit(settings.output.of(manner.is_monitor, is_subscribed).hard_bytes);
+        }
+    }
     server.settings.store(Arc::new(settings));
     server.admin.observers.retune(&server.settings, |_| ());
     session.refresh_settings();

@@ -55,15 +55,26 @@ struct Hints {
 }
 
 /// `client-output-buffer-limit`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OutputLimits {
     pub normal: OutputLimit,
     pub replica: OutputLimit,
     pub pubsub: OutputLimit,
 }
 
+impl OutputLimits {
+    pub fn of(&self, is_monitor: bool, is_subscribed: bool) -> OutputLimit {
+        match is_subscribed {
+            // It cannot be slowed down, and so must have a limit.
+            _ if is_monitor => self.replica,
+            true => self.pubsub,
+            false => self.normal,
+        }
+    }
+}
+
 /// Zero is no limit.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct OutputLimit {
     pub hard_bytes: usize,
     pub soft_bytes: usize,

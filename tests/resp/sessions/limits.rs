@@ -88,3 +88,29 @@ fn a_reply_that_would_be_enormous_is_an_error_and_the_connection_lives() {
     reply.is_error("ERR the reply would be larger than 1 GB");
     client.run("PING").is("+PONG");
 }
+
+#[test]
+fn a_new_output_limit_applies_to_a_subscriber_that_has_been_silent_since() {
+    let levee = Config::new().set("engine.client_output_buffer_limit", "pubsub 1kb 0 0").serve();
+    let (mut subscriber, mut publisher) = (levee.connect(), levee.connect());
+    subscriber.run("SUBSCRIBE news");
+    let publish = Command::from("PUBLISH news").arg(vec![b'x'; 2000]);
+
+    publisher.run("CONFIG SET client-output-buffer-limit 'pubsub 0 0 0'").is_ok();
+    publisher.run(&publish).is(1);
+
+    subscriber.receive();
+    subscriber.run("PING").is("['pong', '']");
+}
+
+#[test]
+fn a_subscriber_that_is_dropped_for_one_large_message_is_counted() {
+    let levee = Config::new().set("engine.client_output_buffer_limit", "pubsub 1kb 0 0").serve();
+    let (mut subscriber, mut publisher) = (levee.connect(), levee.connect());
+    subscriber.run("SUBSCRIBE news");
+
+    publisher.run(Command::from("PUBLISH news").arg(vec![b'x'; 2000])).is(1);
+
+    publisher.wait_for_info("connected_clients", 1);
+    assert_eq!(publisher.info("client_output_buffer_limit_disconnections"), "1");
+}

@@ -1,4 +1,4 @@
-use crate::support::{Config, Levee};
+use crate::support::{Config, Levee, wait_until};
 
 const PASSWORD: &str = "correct horse";
 
@@ -57,4 +57,26 @@ fn a_port_without_a_password_must_be_on_loopback() {
     let (mut process, _directory) = Config::new().set("resp.listen", "0.0.0.0:0").spawn();
 
     process.wait().failed().says("resp.password").says("loopback");
+}
+
+#[test]
+fn refusals_do_not_pile_up_for_a_client_without_the_password() {
+    const ROUNDS: usize = 100;
+    const REQUESTS: usize = 10_000;
+    let levee = guarded();
+    let (mut stranger, mut observer) = (levee.connect(), levee.connect());
+    observer.run(["AUTH", PASSWORD]).is_ok();
+
+    // Round by round, or the limit on input would close it first.
+    let is_dropped = (1..=ROUNDS).any(|round| {
+        stranger.try_write("x\n".repeat(REQUESTS));
+        let mut is_dropped = false;
+        wait_until("the round is answered", || {
+            is_dropped = observer.info("client_output_buffer_limit_disconnections") == "1";
+            is_dropped || observer.info("total_error_replies") == (round * REQUESTS).to_string()
+        });
+        is_dropped
+    });
+
+    assert!(is_dropped);
 }
