@@ -17,6 +17,8 @@ use crate::resp::{OwnedArgs, Token, Tokens};
 use crate::schema::{scalar_text, without_byte_order_mark};
 use crate::server::{Addresses, Batch};
 
+const MAX_BYTES_IN_PLACE: usize = 64 * 1024;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Command,
@@ -30,6 +32,11 @@ struct Refusal(StatusCode, String);
 impl Refusal {
     fn malformed(cause: impl std::fmt::Display) -> Self {
         Self(StatusCode::BAD_REQUEST, format!("ERR {cause}"))
+    }
+
+    fn fault() -> Self {
+        let error = "ERR the work was cut short by a fault in Levee";
+        Self(StatusCode::INTERNAL_SERVER_ERROR, error.into())
     }
 }
 
@@ -45,21 +52,21 @@ pub async fn handle(form: Form, State(service): State<Arc<Service>>, request: Re
         let body = axum::body::to_bytes(body, usize::MAX).await.map_err(Refusal::malformed)?;
         let addresses: Addresses = *head.extensions.get().expect("the connection names its client");
         let batch = Batch {
-            commands: parse(form, &body)?,
+            commands: convert(body.len(), move || parse(form, &body)).await?,
             is_atomic: form == Form::Transaction,
             addresses,
         };
-        let (count, fault) =
-            (batch.commands.len(), "ERR the work was cut short by a fault in Levee");
-        let mut reply = server
-            .run_batch(batch)
-            .await
-            .ok_or(Refusal(StatusCode::INTERNAL_SERVER_ERROR, fault.into()))?;
+        let count = batch.commands.len();
+        let mut reply = server.run_batch(batch).await.ok_or_else(Refusal::fault)?;
         let in_base64 = head
             .headers
             .get("upstash-encoding")
             .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"base64"));
-        Writer { tokens: Tokens(reply.flattened()), in_base64, json: Vec::new() }.body(form, count)
+        convert(reply.len(), move || {
+            Writer { tokens: Tokens(reply.flattened()), in_base64, json: Vec::new() }
+                .body(form, count)
+        })
+        .await
     };
     let (status, json) = match answer.await {
         Ok(json) => (StatusCode::OK, json),
@@ -69,6 +76,17 @@ pub async fn handle(form: Form, State(service): State<Arc<Service>>, request: Re
     };
     let challenge = (status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
     (status, challenge, [(CONTENT_TYPE, JSON), (CACHE_CONTROL, "no-store")], json).into_response()
+}
+
+/// Converts `bytes` to or from JSON: elsewhere, if that would hold up this thread's reads.
+async fn convert<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    match bytes {
+        ..=MAX_BYTES_IN_PLACE => work(),
+        _ => tokio::task::spawn_blocking(work).await.map_err(|_| Refusal::fault())?,
+    }
 }
 
 fn check_sender(

@@ -57,6 +57,8 @@ impl Server {
                     // Not by its name, or a refused EXEC would end the batch's own transaction.
                     session.reject(None, refusal.into());
                 }
+                // A connection would be closed for some of these, with no reply.
+                None => session.reject(None, REGISTRY.unknown(&args)),
                 _ if session.reply.len() > MAX_REPLY_BYTES => {
                     session.reject(None, Stop::REPLY_TOO_LARGE)
                 }
@@ -71,7 +73,17 @@ impl Server {
 }
 
 impl Session<'_> {
+    /// Bounds the whole reply, since JSON copies even the large strings that it only shares.
     async fn run_one(&mut self, args: Args<'_>) {
+        let (mark, len) = (self.reply.mark(), self.reply.len());
+        self.run_to_its_reply(args).await;
+        if self.reply.len() - len > MAX_REPLY_BYTES {
+            self.reply.truncate(mark);
+            self.reply.error("ERR it has run, but its reply is larger than 1 GB");
+        }
+    }
+
+    async fn run_to_its_reply(&mut self, args: Args<'_>) {
         loop {
             let (has_run, pause) = self.execute_parsed(args);
             let over = match pause {

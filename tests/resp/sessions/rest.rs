@@ -160,3 +160,25 @@ fn no_web_page_is_served_not_even_one_on_this_machine() {
     }
     levee.connect().run("DBSIZE").is(0);
 }
+
+#[test]
+fn words_that_would_close_a_connection_are_only_unknown_commands() {
+    let commands = json!([["POST"], ["ECHO", "a"], ["Host:"]]);
+
+    let answers = answer(&open(), post("/pipeline", commands), 200);
+
+    assert!(answers[0]["error"].as_str().unwrap().contains("unknown command"));
+    assert_eq!(answers[1], json!({"result": "a"}));
+}
+
+#[test]
+fn a_large_string_arrives_whole_but_not_a_gigabyte_of_its_copies() {
+    let levee = open();
+    let value = "x".repeat(1 << 20);
+    answer(&levee, post("", json!(["SET", "key", value])), 200);
+    assert!(answer(&levee, post("", json!(["GET", "key"])), 200) == json!({"result": value}));
+
+    let copies = json!([&["MGET"][..], &["key"; 1025]].concat());
+
+    assert_refused(levee.http(post("", copies)), 400, "larger than 1 GB");
+}
