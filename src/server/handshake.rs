@@ -17,6 +17,9 @@ pub const COMMANDS: &[Command<Run>] = commands! {
     "quit",  -1, FAST | NO_SCRIPT | NO_AUTH | ALLOW_BUSY | IMMEDIATE | SUBSCRIBED, Keys::None, Run::Session(quit),   "Closes the connection";
 };
 
+pub const NO_NESTED_ROWS: Stop =
+    Stop::error("ERR database 16, the row cache, cannot be used in a transaction or a script");
+
 impl Session<'_> {
     pub fn authenticate(&mut self, user: &[u8], password: &[u8]) -> Outcome {
         if user != b"default" || self.settings.password.as_ref().is_some_and(|it| !it.is(password))
@@ -108,9 +111,7 @@ fn select(session: &mut Session, args: Args) -> Outcome {
     let index =
         index.filter(|&it| it <= ROWS).ok_or(Stop::error("ERR DB index is out of range"))?;
     if index == ROWS && session.is_nested {
-        return Err(Stop::error(
-            "ERR database 16, the row cache, cannot be used in a transaction or a script",
-        ));
+        return Err(NO_NESTED_ROWS);
     }
     session.database = index;
     session.reply.ok();

@@ -1,8 +1,10 @@
 //! MULTI, EXEC and WATCH. A transaction holds the shards of all its keys, watched ones too, at once.
 
+use super::ROWS;
+use super::handshake::NO_NESTED_ROWS;
 use super::registry::{Known, Run};
 use super::session::Session;
-use crate::command::{Command, Flags, Keys, Outcome, Stop, commands};
+use crate::command::{Argument, Command, Flags, Keys, Outcome, Stop, commands};
 use crate::engine::Db;
 use crate::resp::{Args, OwnedArgs};
 
@@ -44,6 +46,10 @@ impl Session<'_> {
     }
 
     pub fn queue(&mut self, known: &'static Known, args: Args) {
+        // If it failed only when it ran, a FLUSHDB behind it would empty the wrong database.
+        if known.name == "select" && args[1].integer().is_ok_and(|it| it == ROWS as i64) {
+            return self.reject(Some(known), NO_NESTED_ROWS);
+        }
         if let Some(transaction) = self.transaction.as_mut().filter(|it| !it.is_doomed) {
             let args = OwnedArgs::new(args);
             transaction.bytes += args.footprint();
@@ -117,6 +123,13 @@ fn discard(session: &mut Session, args: Args) -> Outcome {
 
 fn watch(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
     args[1..].iter().for_each(|key| db.watch(&mut session.watch, key));
+    // Each WATCH clears one abandoned watch, or a hot key would gather thousands between two ticks
+    // of upkeep, and every use of the key would walk past them.
+    let abandoned = session.server.leftovers.lock().watches.pop();
+    if let Some(abandoned) = abandoned {
+        session.server.spread_changes(db, &session.settings, 0);
+        db.drop_watch(abandoned);
+    }
     session.reply.ok();
     Ok(())
 }

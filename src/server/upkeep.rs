@@ -69,11 +69,7 @@ impl Server {
         let mut is_any_ready = false;
         let unwatch = |db: &mut Db| {
             is_any_ready = db.is_any_ready();
-            watches.pop().is_some_and(|mut watch| {
-                db.hold(watch.shards());
-                db.unwatch(&mut watch);
-                true
-            })
+            watches.pop().map(|watch| db.drop_watch(watch)).is_some()
         };
         self.in_slices(false, unwatch).await;
         if is_any_ready || !waits.is_empty() {

@@ -126,7 +126,7 @@ on_sqlite!(
         client.run("INFO server").text();
 
         client.run("SELECT 0");
-        client.pipeline(["MULTI", "SELECT 16", "GET products:1", "EXEC"])[3][1].is("nil");
+        client.pipeline(["MULTI", "SELECT 16", "GET products:1", "EXEC"])[3].is_error("EXECABORT");
         client.run("EVAL \"return redis.call('select', 16)\" 0").is_error("ERR database 16");
         client.pipeline(["SET key 1", "MOVE key 16"])[1].is_error("ERR DB index is out of range");
         client.pipeline(["CLIENT TRACKING ON", "SELECT 16", "GET products:1"])[2]

@@ -67,6 +67,12 @@ impl Db<'_> {
         watch.spoiled.swap(false, Relaxed)
     }
 
+    /// Ends a watch whose outcome nobody wants. It changes which shards are held.
+    pub fn drop_watch(&mut self, mut watch: Watch) {
+        self.hold(watch.shards);
+        self.unwatch(&mut watch);
+    }
+
     /// From now on, or no longer, a change to the key in any database makes it ready.
     pub fn set_awaited(&mut self, key: &[u8], is_awaited: bool) {
         self.edit_interest(key, |interest| interest.is_awaited = is_awaited);

@@ -74,10 +74,6 @@ impl Shards {
     pub fn with(self, key: &[u8]) -> Self {
         Self(self.0 | 1 << shard_of(hash_of(key)))
     }
-
-    pub fn union(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
 }
 
 #[derive(Default)]

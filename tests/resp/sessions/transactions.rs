@@ -73,3 +73,15 @@ fn a_transaction_whose_client_goes_away_does_not_run() {
     observer.wait_for_info("connected_clients", 1);
     observer.run("EXISTS key").is(0);
 }
+
+#[test]
+fn what_was_meant_for_the_row_cache_is_not_run_on_another_database() {
+    let levee = Levee::start();
+    let mut client = levee.connect();
+
+    let replies = client.pipeline(["SET key mine", "MULTI", "SELECT 16", "FLUSHDB", "EXEC"]);
+
+    replies[2].is_error("ERR database 16");
+    replies[4].is_error("EXECABORT");
+    client.run("GET key").is("'mine'");
+}
