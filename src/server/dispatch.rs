@@ -100,7 +100,7 @@ impl Session<'_> {
             Run::Session(run) if is_allowed && !self.must_queue(known) => {
                 self.call(known, args, |session| run(session, args));
             }
-            _ if is_allowed => {
+            _ if is_allowed || self.settings.busy_threshold.is_zero() => {
                 return Err(Halt::Before(Pause::until(self.server.gate.reopened(closed))));
             }
             _ if busy_at <= tokio::time::Instant::now() => self.reject(Some(known), BUSY),
@@ -240,7 +240,7 @@ impl Session<'_> {
         let request_bytes: usize = args.iter().map(|arg| arg.len()).sum();
         let enough =
             db.used_bytes().saturating_sub(2 * request_bytes as u64 + EVICTION_SLACK_BYTES);
-        while db.is_over_memory() && db.used_bytes() > enough {
+        while db.is_over_memory() && db.used_bytes() >= enough {
             if !db.evict() {
                 return false;
             }

@@ -36,6 +36,9 @@ impl Policy {
 /// need no state that threads share.
 const SAMPLE_FACTOR: usize = 3;
 
+/// No key fits in less, with its table. Under a lower limit even an empty keyspace is full.
+const FIRST_KEY_BYTES: u64 = 64;
+
 struct Candidate {
     /// The highest goes first.
     rank: u64,
@@ -69,7 +72,8 @@ impl Db<'_> {
     }
 
     pub fn is_over_memory(&self) -> bool {
-        self.options.max_memory_bytes != 0 && self.used_bytes() > self.options.max_memory_bytes
+        let limit = self.options.max_memory_bytes;
+        limit != 0 && self.used_bytes().max(FIRST_KEY_BYTES) > limit
     }
 
     /// Evicts a key, unless the policy leaves none to evict. The key's shard stays held.

@@ -1,6 +1,7 @@
 //! Scripts that do not end.
 
 use std::thread::available_parallelism;
+use std::time::Duration;
 
 use super::eval;
 use crate::support::{Client, Config, Levee, Request, Value, wait_until};
@@ -112,4 +113,22 @@ fn a_transaction_goes_on_after_its_script_is_killed() {
     let replies = runner.receive();
     replies[0].is_error("ERR Script killed");
     replies[1].is(1);
+}
+
+#[test]
+fn with_a_threshold_of_zero_others_wait_and_are_never_told_busy() {
+    let levee = Config::new().set("engine.busy_reply_threshold", 0).serve();
+    let (mut runner, mut other) = (levee.connect(), levee.connect());
+    runner.send(eval("while true do end"));
+    // Only a script that has closed the gate makes this fail with BUSY and not a refusal to save.
+    wait_until(
+        "the script runs",
+        || matches!(other.run("SHUTDOWN SAVE"), Value::Error(it) if it.starts_with("BUSY")),
+    );
+
+    other.send("GET k");
+    assert!(other.receive_within(Duration::from_millis(100)).is_none());
+    levee.connect().run("SCRIPT KILL").is_ok();
+
+    other.receive().is("nil");
 }

@@ -119,3 +119,14 @@ fn a_lowered_limit_is_reached_without_any_further_write() {
     });
     assert_within_limit(&mut client);
 }
+
+#[test]
+fn a_limit_that_no_key_could_fit_refuses_even_the_first() {
+    let levee = Levee::start();
+    let mut client = levee.connect();
+    for policy in ["noeviction", "allkeys-lru"] {
+        client.run(format!("CONFIG SET maxmemory 1 maxmemory-policy {policy}")).is_ok();
+
+        client.run("SET key value").is_error("OOM");
+    }
+}
