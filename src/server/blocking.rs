@@ -18,6 +18,8 @@ struct Waiter {
     database: usize,
     run: Handler,
     flags: Flags,
+    /// What it reads when it is woken must be remembered for CLIENT TRACKING.
+    is_tracked: bool,
     args: OwnedArgs,
     wait: Wait,
 }
@@ -114,6 +116,7 @@ impl Session<'_> {
             database: self.database,
             run,
             flags: known.flags,
+            is_tracked: known.flags.contains(Flags::READ) && self.is_tracked_by_key(),
             args,
             wait,
         };
@@ -128,6 +131,9 @@ impl Server {
         while let Some(key) = db.next_ready() {
             let mut previous = 0;
             while let Some((number, waiter)) = waiters.next(db, &key, previous) {
+                if waiter.is_tracked {
+                    self.tracking.remember(&key, waiter.client.id);
+                }
                 if waiter.client.unblock(number, |reply| waiter.retry(db, reply)) {
                     waiters.remove(db, number);
                 }

@@ -23,6 +23,8 @@ use crate::resp::Reply;
 
 /// The input buffer starts small, so that many connections' share a page, and grows when it is filled.
 const READ_BYTES: usize = 1024;
+/// How much is read during a short pause, which is enough to notice most clients' hanging up.
+const READ_AHEAD_BYTES: usize = 16 * 1024;
 const KEEP_ROOM_NANOS: u64 = 500_000_000;
 /// Without an output limit, a client with this much unread is not served until it has read some.
 const MAX_UNSENT_BYTES: usize = 256 << 20;
@@ -178,6 +180,10 @@ impl Connection<'_> {
                 Pause::Close if is_flushed => return Poll::Ready(Ok(false)),
                 Pause::Input if is_over && is_flushed => return Poll::Ready(Ok(false)),
                 _ if is_over => return Poll::Pending,
+                // Or a client that sends faster than it is served would fill the memory.
+                Pause::Until(_) if self.input.len() - self.consumed >= READ_AHEAD_BYTES => {
+                    return Poll::Pending;
+                }
                 _ => ready!(self.poll_read(context))?,
             }
         }

@@ -10,7 +10,7 @@ use crate::resp::{Args, Protocol};
 pub const COMMANDS: &[Command<Run>] = commands! {
     "hello", -1, FAST | NO_SCRIPT | NO_AUTH | ALLOW_BUSY,                          Keys::None, Run::Session(hello),  "Chooses the protocol, and may give the password and a name";
     "auth",  -2, FAST | NO_SCRIPT | NO_AUTH | ALLOW_BUSY,                          Keys::None, Run::Session(auth),   "Gives the password";
-    "select", 2, FAST,                                                             Keys::None, Run::Session(select), "Chooses a database; 16 is the row cache";
+    "select", 2, FAST | ALLOW_BUSY,                                                Keys::None, Run::Session(select), "Chooses a database; 16 is the row cache";
     "ping",  -1, FAST | SUBSCRIBED,                                                Keys::None, Run::Session(ping),   "Answers PONG";
     "echo",   2, FAST,                                                             Keys::None, Run::Session(echo),   "Answers with its argument";
     "reset",  1, FAST | NO_SCRIPT | NO_AUTH | ALLOW_BUSY | IMMEDIATE | SUBSCRIBED, Keys::None, Run::Session(reset),  "Makes the connection as new";

@@ -13,6 +13,7 @@ mod client;
 mod connection;
 mod detached;
 mod dispatch;
+mod freeing;
 mod gate;
 mod handshake;
 mod notifications;
@@ -96,10 +97,7 @@ impl Server {
         cache: Arc<Cache>,
         threads: Vec<Handle>,
     ) -> std::io::Result<Arc<Self>> {
-        let (garbage, to_free) = std::sync::mpsc::channel();
-        std::thread::Builder::new()
-            .name("free".into())
-            .spawn(|| to_free.into_iter().for_each(drop))?;
+        let garbage = freeing::start()?;
         let keyspace = Keyspace::new(threads.len(), move |it| _ = garbage.send(it));
         let clock = quanta::Clock::new();
         let server = Arc::new(Self {

@@ -34,8 +34,11 @@ impl Session<'_> {
     /// Whether a command is for the row cache to answer or refuse.
     #[inline]
     pub fn is_for_rows(&self, known: &Known) -> bool {
-        let is_general = matches!(known.group, Group::Connection | Group::Server);
-        self.database == ROWS && (matches!(known.run, Run::Data(_)) || !is_general)
+        let is_general = || {
+            matches!(known.group, Group::Connection | Group::Server)
+                || known.name.ends_with("unsubscribe")
+        };
+        self.database == ROWS && (matches!(known.run, Run::Data(_)) || !is_general())
     }
 
     pub fn step_on_rows(&mut self, known: &'static Known, args: Args) -> Result<(), Halt> {

@@ -93,6 +93,10 @@ impl Tracking {
         }
     }
 
+    pub fn remember(&self, key: &[u8], reader: u64) {
+        self.table.lock().remember(key, reader);
+    }
+
     fn set(&self, client: &Arc<Client>, mode: Option<&Mode>) {
         let mut table = self.table.lock();
         table.clients.remove(&client.id);
@@ -159,12 +163,16 @@ impl Session<'_> {
             && mode.prefixes.is_none()
             && mode.opts_in == mode.is_exception
         {
-            let mut table = self.server.tracking.table.lock();
-            known.keys.for_each(args, |key| table.remember(key, self.client.id));
+            known.keys.for_each(args, |key| self.server.tracking.remember(key, self.client.id));
         }
         if !self.is_nested && self.transaction.is_none() && !known.name.starts_with("client|") {
             mode.is_exception = false;
         }
+    }
+
+    /// Whether keys that it reads may have to be remembered.
+    pub fn is_tracked_by_key(&self) -> bool {
+        self.tracking.as_ref().is_some_and(|mode| mode.prefixes.is_none())
     }
 
     pub fn stop_tracking(&mut self) {

@@ -20,7 +20,7 @@ pub const COMMANDS: &[Command<Run>] = commands! {
     "acl|whoami",    2, NO_SCRIPT,                                 Keys::None, Run::Session(whoami),     "Returns `default`, the only user";
     "memory|stats",  2, ALONE,                                     Keys::None, Run::Both(memory_stats),  "Returns figures on the use of memory";
     "memory|doctor", 2, NONE,                                      Keys::None, Run::Both(memory_doctor), "Describes the use of memory in words";
-    "memory|purge",  2, NONE,                                      Keys::None, Run::Session(purge),      "Does nothing: the allocator returns free pages by itself";
+    "memory|purge",  2, NONE,                                      Keys::None, Run::Session(purge),      "Gives free memory back to the system now";
 };
 
 fn time(session: &mut Session, _: Args) -> Outcome {
@@ -151,6 +151,7 @@ fn memory_doctor(session: &mut Session, db: &mut Db, _: Args) -> Outcome {
 }
 
 fn purge(session: &mut Session, _: Args) -> Outcome {
+    mimalloc::collect(true);
     session.reply.ok();
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Limits on clients: how many, how idle, and how far behind.
 
-use crate::support::{Command, Config, Levee, wait_until};
+use super::run_each;
+use crate::support::{Client, Command, Config, Levee, wait_until};
 
 #[test]
 fn a_client_beyond_maxclients_is_told_so_until_another_leaves() {
@@ -113,4 +114,33 @@ fn a_subscriber_that_is_dropped_for_one_large_message_is_counted() {
 
     publisher.wait_for_info("connected_clients", 1);
     assert_eq!(publisher.info("client_output_buffer_limit_disconnections"), "1");
+}
+
+#[test]
+fn a_client_that_sends_faster_than_it_is_served_is_slowed_and_not_dropped() {
+    let levee = Config::new().set("engine.client_query_buffer_limit", "1mb").serve();
+    let mut client = levee.connect();
+
+    let sent = client.send_all((0..200_000).map(|_| "INCR a-counter-with-a-long-name"));
+
+    client.receive_many(sent).last().unwrap().is(sent);
+}
+
+#[test]
+fn an_idle_node_gives_the_memory_of_a_flush_back_to_the_system() {
+    let levee = Levee::start();
+    let mut client = levee.connect();
+    let resident = |client: &mut Client| client.info("used_memory_rss").parse::<usize>().unwrap();
+    let value = "x".repeat(1000);
+    run_each(&mut client, 50_000, |it| format!("SET key:{it} {value}"));
+    let full = resident(&mut client);
+
+    client.run("FLUSHALL");
+
+    let status = format!("/proc/{}/statm", client.info("process_id"));
+    wait_until("the memory is given back", || {
+        let pages: usize =
+            std::fs::read_to_string(&status).unwrap().split(' ').nth(1).unwrap().parse().unwrap();
+        pages * 4096 < full - (30 << 20)
+    });
 }

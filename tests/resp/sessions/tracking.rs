@@ -74,3 +74,16 @@ fn under_resp2_the_news_goes_to_a_subscriber() {
     listener.receive().is("['message', '__redis__:invalidate', ['key']]");
     tracked.run("CLIENT GETREDIR").is(id);
 }
+
+#[test]
+fn what_a_blocked_read_is_woken_with_is_tracked_too() {
+    let levee = Levee::start();
+    let (mut tracked, mut writer) = (levee.connect_resp3(), levee.connect());
+    tracked.run("CLIENT TRACKING ON");
+    tracked.send("XREAD BLOCK 0 STREAMS log $");
+    writer.wait_for_info("blocked_clients", 1);
+    writer.run("XADD log * field 1");
+    tracked.receive_many(2);
+
+    assert_eq!(news(&mut tracked, &mut writer, "XADD log * field 2"), "[['log']]");
+}
