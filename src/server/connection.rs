@@ -42,6 +42,8 @@ struct Connection<'s> {
     needed_room_at: Option<u64>,
     /// There is input that the session has not yet looked at.
     has_news: bool,
+    /// The last read took all the room that there was.
+    was_filled: bool,
     has_hung_up: bool,
     backlog: Backlog,
     is_stuck: bool,
@@ -81,6 +83,7 @@ impl Server {
             consumed: 0,
             needed_room_at: None,
             has_news: false,
+            was_filled: false,
             has_hung_up: false,
             backlog: Backlog::default(),
             is_stuck: false,
@@ -127,7 +130,7 @@ impl Session<'_> {
 
 impl Connection<'_> {
     fn execute(&mut self) -> Pause {
-        let was_full = self.input.len() == self.input.capacity();
+        let was_full = std::mem::take(&mut self.was_filled);
         let mut rest = &self.input[self.consumed..];
         let pause = match self.session.execute(&mut rest) {
             // The next read would be ready at once, and so would the one after it.
@@ -227,6 +230,7 @@ impl Connection<'_> {
             self.input.reserve(READ_BYTES);
         }
         let len = ready!(pin!(self.socket.read_buf(&mut self.input)).poll(context))?;
+        self.was_filled = self.input.len() == self.input.capacity();
         self.session.tally.input_bytes.add(len as u64);
         (self.has_hung_up, self.has_news) = (len == 0, self.has_news || len > 0);
 

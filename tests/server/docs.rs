@@ -128,7 +128,7 @@ fn the_manual_lists_just_the_metrics_that_there_are() {
 fn the_example_configuration_fits_the_demo_with_every_setting_in_use() {
     let directory = TempDir::new().unwrap();
     demo(&directory).stop().succeeded();
-    let is_setting = |line: &&str| line.split(' ').nth(1) == Some("=");
+    let is_setting = |line: &&str| line.split(' ').nth(1) == Some("=") || line.starts_with('[');
     let example = read("config/levee.toml");
     let lines =
         example.lines().map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line));

@@ -14,6 +14,9 @@ use crate::engine::table::Place;
 use crate::engine::values::{Limits, Value, WrongType};
 use crate::engine::{Entry, Kind, Millis, hash_of, shard_of};
 
+/// A string is one block, which is quickly freed unless it is so large as to be unmapped at once.
+const LARGEST_STRING_FREED_IN_PLACE: usize = 16 << 20;
+
 pub struct Db<'a> {
     pub options: Options,
     /// Milliseconds of Unix time. It stands still for a whole transaction or script.
@@ -154,7 +157,7 @@ impl<'a> Db<'a> {
     pub fn set_string(&mut self, key: &[u8], value: &[u8], deadline: Option<Millis>) {
         let found = self.find(key);
         let fits = |old: &Entry| {
-            let same_layout = old.deadline().is_some() == deadline.is_some() && old.is_inline();
+            let same_layout = old.deadline().is_some() == deadline.is_some();
             same_layout && old.kind() == Kind::String && old.bytes().len() == value.len()
         };
         match found {
@@ -295,7 +298,9 @@ impl<'a> Db<'a> {
     }
 
     pub(super) fn dispose(&self, entry: Entry) {
-        if !entry.is_inline() && entry.footprint() > LARGEST_FREED_IN_PLACE {
+        let is_string = entry.kind() == Kind::String;
+        let most = if is_string { LARGEST_STRING_FREED_IN_PLACE } else { LARGEST_FREED_IN_PLACE };
+        if entry.footprint() > most {
             (self.ledger.dispose)(Box::new(entry));
         }
     }

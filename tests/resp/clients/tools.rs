@@ -92,8 +92,11 @@ fn redis_cli_follows_the_statistics() {
 #[ignore = "needs redis-benchmark: run tests/run"]
 fn redis_benchmark_runs_its_default_suite() {
     let levee = start();
+    // Named, since Valkey's build of it adds FUNCTION to them.
+    let suite = "ping,set,get,incr,lpush,rpush,lpop,rpop,sadd,hset,spop,zadd,zpopmin,lrange,mset";
 
-    let output = shell(&levee, "redis-benchmark $SERVER -n 200 -c 4 --csv").run();
+    let output =
+        shell(&levee, &format!("redis-benchmark $SERVER -n 200 -c 4 --csv -t {suite}")).run();
 
     output.succeeded().never_says("WARNING");
     for test in ["PING_INLINE", "SET", "SPOP", "ZPOPMIN", "LRANGE_600", "MSET"] {
