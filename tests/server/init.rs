@@ -26,6 +26,7 @@ on_both!(
         levee.get("/v1/categories/1").is_error(404);
         db.execute("update products set stock = 11");
         levee.shows("/v1/products/1", "stock", 11);
+        levee.stop().never_says("redis://");
     }
 
     fn likely_secrets_and_later_columns_are_not_exposed(db: &Database) {
