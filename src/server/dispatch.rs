@@ -36,7 +36,11 @@ impl Session<'_> {
             self.refuse_unknown(args);
             return None;
         };
-        self.last_command = Some(known.name);
+        let is_repeat =
+            self.last_command.replace(known.name).is_some_and(|it| std::ptr::eq(it, known.name));
+        if !is_repeat || !matches!(known.run, Run::Data(_)) || self.transaction.is_some() {
+            self.report_due_at = 0;
+        }
         let refusal = if self.must_authenticate() && !known.flags.contains(Flags::NO_AUTH) {
             NO_AUTH
         } else if let Err(refusal) = known.check_arity(args) {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+use super::clock::{Clock, unix_millis};
 use crate::engine::{Db, Keyspace, Options, StripedLock};
 
 /// How often one who is blocked looks whether the stay in its way has become a long one.
@@ -32,25 +33,27 @@ impl Gate {
         }
     }
 
-    /// The view's time is that of its entry.
+    /// `nanos` is the server's time, which is read again after any wait. It is the view's time.
     #[inline]
     pub fn visit<T>(
         &self,
         thread: usize,
         alone: bool,
         options: Options,
-        visit: impl FnOnce(&mut Db) -> T,
+        (clock, mut nanos): (&Clock, u64),
+        visit: impl FnOnce(&mut Db, u64) -> T,
     ) -> Result<T, Closed> {
         let (mut only, shared);
+        let waited = || nanos = clock.nanos();
         // With one thread there is nobody to share with, and no need of the shards' locks.
         let mut db = if alone || self.has_one_thread {
-            only = self.wait(|patience| self.keyspace.try_write(patience))?;
-            only.alone(thread, options, super::unix_millis())
+            only = self.wait(|patience| self.keyspace.try_write(patience), waited)?;
+            only.alone(thread, options, unix_millis(nanos))
         } else {
-            shared = self.wait(|patience| self.keyspace.try_read(thread, patience))?;
-            shared.share(thread, options, super::unix_millis())
+            shared = self.wait(|patience| self.keyspace.try_read(thread, patience), waited)?;
+            shared.share(thread, options, unix_millis(nanos))
         };
-        Ok(visit(&mut db))
+        Ok(visit(&mut db, nanos))
     }
 
     /// For one who is alone and may stay for long. Until the result is dropped, which must be before
@@ -76,16 +79,22 @@ impl Gate {
     }
 
     #[inline]
-    fn wait<G>(&self, try_enter: impl Fn(Duration) -> Option<G>) -> Result<G, Closed> {
-        let mut patience = Duration::ZERO;
+    fn wait<G>(
+        &self,
+        try_enter: impl Fn(Duration) -> Option<G>,
+        waited: impl FnOnce(),
+    ) -> Result<G, Closed> {
+        if let Some(guard) = try_enter(Duration::ZERO) {
+            return Ok(guard);
+        }
         loop {
-            if let Some(guard) = try_enter(patience) {
-                return Ok(guard);
-            }
             if let Some(since) = *self.long_stay.borrow() {
                 return Err(Closed(since));
             }
-            patience = PATIENCE;
+            if let Some(guard) = try_enter(PATIENCE) {
+                waited();
+                return Ok(guard);
+            }
         }
     }
 }

@@ -10,6 +10,7 @@ mod ahead;
 mod backlog;
 mod blocking;
 mod client;
+mod clock;
 mod connection;
 mod detached;
 mod dispatch;
@@ -31,7 +32,6 @@ mod upkeep;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use arc_swap::ArcSwap;
 use crossbeam_utils::CachePadded;
@@ -44,10 +44,11 @@ pub use detached::Batch;
 pub use settings::{Password, Setting, Settings, Written};
 
 use crate::cache::Cache;
-use crate::engine::{DATABASES, Hint, Keyspace, Millis};
+use crate::engine::{DATABASES, Hint, Keyspace};
 use admin::Admin;
 use blocking::Waiters;
 use client::Clients;
+use clock::Clock;
 use gate::Gate;
 use pubsub::PubSub;
 use scripting::Scripting;
@@ -85,8 +86,7 @@ pub struct Server {
     threads: Vec<Handle>,
     tallies: Box<[CachePadded<Tally>]>,
     hints: Box<[CachePadded<Mutex<Vec<Hint>>>]>,
-    clock: quanta::Clock,
-    started_at: u64,
+    clock: Clock,
 }
 
 impl Server {
@@ -99,7 +99,6 @@ impl Server {
     ) -> std::io::Result<Arc<Self>> {
         let garbage = freeing::start()?;
         let keyspace = Keyspace::new(threads.len(), move |it| _ = garbage.send(it));
-        let clock = quanta::Clock::new();
         let server = Arc::new(Self {
             shutdown: CancellationToken::new(),
             gate: Gate::new(keyspace, threads.len()),
@@ -115,8 +114,7 @@ impl Server {
             tallies: threads.iter().map(|_| Tally::new().into()).collect(),
             hints: threads.iter().map(|_| CachePadded::default()).collect(),
             threads,
-            started_at: clock.raw(),
-            clock,
+            clock: Clock::start(),
         });
         server.threads[0].spawn(Arc::clone(&server).keep_up());
         Ok(server)
@@ -128,12 +126,8 @@ impl Server {
         self.clients.drain();
     }
 
-    /// Since the start, by the processor's counter: it is read once for each command.
+    #[inline]
     fn nanos(&self) -> u64 {
-        self.clock.delta_as_nanos(self.started_at, self.clock.raw())
+        self.clock.nanos()
     }
-}
-
-fn unix_millis() -> Millis {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |it| it.as_millis() as Millis)
 }

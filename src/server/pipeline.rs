@@ -1,6 +1,6 @@
 //! Runs the requests in a connection's input, a window of them at a time.
 //!
-//! A window shares one passage through the gate and one reading of the wall clock, and its keys'
+//! A window shares one passage through the gate and one moment of the wall clock, and its keys'
 //! entries are fetched into the processor's cache together, ahead of their commands.
 
 use std::ops::Range;
@@ -146,9 +146,17 @@ impl Session<'_> {
             } else {
                 let alone = wants_alone || known.is_some_and(|it| it.flags.contains(Flags::ALONE));
                 let options = self.settings.keyspace;
-                let visit = server
-                    .gate
-                    .visit(self.thread, alone, options, |db| self.visit(db, window, turn));
+                let visit = server.gate.visit(
+                    self.thread,
+                    alone,
+                    options,
+                    (&server.clock, self.clock),
+                    |db, nanos| {
+                        // A wait at the gate is not the first command's time.
+                        self.clock = nanos;
+                        self.visit(db, window, turn)
+                    },
+                );
                 visit.unwrap_or_else(|closed| {
                     self.run_next(window, turn, |session, known, args| {
                         session.step_outside(closed, known, args)
@@ -168,8 +176,6 @@ impl Session<'_> {
     fn visit(&mut self, db: &mut Db, window: &mut Window, turn: Turn) -> Result<(), Halt> {
         self.server.record_changes_if_wanted(db, &self.settings);
         db.index = self.database % ROWS;
-        // The wait at the gate is not the first command's time.
-        self.clock = self.server.nanos();
         if !std::mem::replace(&mut window.is_prefetched, true) {
             self.prefetch(db, window.ahead());
         }

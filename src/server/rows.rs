@@ -106,7 +106,7 @@ async fn read(addresses: Vec<Address>, is_many: bool, protocol: Protocol) -> Rep
         reply.array(addresses.len());
     }
     reply.allow(MAX_REPLY_BYTES);
-    let read = async |(served, key): Address| served.read(key, Consistency::Bounded).await;
+    let read = |(served, key): Address| async move { served.read(key, Consistency::Bounded).await };
     let mut reads = stream::iter(addresses).map(read).buffered(CONCURRENT_READS);
     while let Some(Read { status, row }) = reads.next().await {
         let refusal = match (status, row) {

@@ -21,6 +21,9 @@ use crate::resp::{Parser, Protocol, Reply};
 const UNAUTHENTICATED_OUTPUT: OutputLimit =
     OutputLimit { hard_bytes: 64 * 1024, soft_bytes: 0, soft_duration: Duration::ZERO };
 
+/// How far behind a busy client's time of last activity may be.
+const REPORT_NANOS: u64 = 10_000_000;
+
 pub struct Session<'s> {
     pub server: &'s Server,
     pub client: Arc<Client>,
@@ -47,6 +50,8 @@ pub struct Session<'s> {
     pub last_command: Option<&'static str>,
     /// By [`Server::nanos`], when the last command ended, which is when the next began.
     pub clock: u64,
+    /// Until then its status stands, unless a request sets this to zero.
+    pub report_due_at: u64,
     /// The current command's time is left to be counted with the next one's.
     pub shares_timing: bool,
     /// At its last visit, the keyspace was too large for the processor's cache.
@@ -100,6 +105,7 @@ impl<'s> Session<'s> {
             is_out_of_memory: false,
             is_closing: false,
             last_command: None,
+            report_due_at: 0,
             shares_timing: false,
             is_prefetching: false,
             clock: client.created_at,
@@ -159,8 +165,17 @@ impl<'s> Session<'s> {
         }
     }
 
-    /// Shows other threads how it stands.
-    pub fn report(&self, pause: &Pause, input_bytes: usize) {
+    /// Shows other threads how it stands, unless it has only repeated a command on data.
+    #[inline]
+    pub fn report(&mut self, pause: &Pause, input_bytes: usize) {
+        let is_at_rest = matches!(pause, Pause::Input) && input_bytes == 0;
+        if self.clock >= self.report_due_at || !is_at_rest {
+            self.report_due_at = if is_at_rest { self.clock + REPORT_NANOS } else { 0 };
+            self.write_status(pause, input_bytes);
+        }
+    }
+
+    pub fn write_status(&self, pause: &Pause, input_bytes: usize) {
         let mut status = self.client.status.lock();
         status.database = self.database;
         status.last_command = self.last_command;

@@ -99,7 +99,7 @@ impl Server {
     async fn in_slices(&self, alone: bool, mut step: impl FnMut(&mut Db) -> bool) {
         loop {
             let settings: Arc<Settings> = self.settings.load_full();
-            let slice = |db: &mut Db| {
+            let slice = |db: &mut Db, _| {
                 self.record_changes_if_wanted(db, &settings);
                 let ends_at = Instant::now() + SLICE;
                 loop {
@@ -110,7 +110,7 @@ impl Server {
                     }
                 }
             };
-            match self.gate.visit(0, alone, settings.keyspace, slice) {
+            match self.gate.visit(0, alone, settings.keyspace, (&self.clock, self.nanos()), slice) {
                 Ok(false) => return,
                 Ok(true) => tokio::task::yield_now().await,
                 Err(closed) => self.gate.reopened(closed).await,

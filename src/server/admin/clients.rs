@@ -68,7 +68,7 @@ impl<'a> Filter<'a> {
         let is_at = |wanted: Option<&[u8]>, address: SocketAddr| {
             wanted.is_none_or(|it| it == address.to_string().as_bytes())
         };
-        session.report(&Pause::Input, 0);
+        session.write_status(&Pause::Input, 0);
         let mut clients = session.server.clients.all();
         clients.retain(|client| {
             !(client.is_killed() || (self.skips_self && client.id == session.client.id))
@@ -145,7 +145,7 @@ fn flags(status: &Status, is_blocked: bool) -> String {
 }
 
 fn info(session: &mut Session, _: Args) -> Outcome {
-    session.report(&Pause::Input, 0);
+    session.write_status(&Pause::Input, 0);
     let line = describe(&session.client, session.server.nanos());
     session.reply.verbatim(*b"txt", line.as_bytes());
     Ok(())

@@ -34,7 +34,10 @@ impl Server {
     /// those of the last scrape.
     pub fn report_metrics(&self) {
         let options = self.settings.load().keyspace;
-        let fresh = self.gate.visit(0, true, options, |db| Contents::of(db)).ok();
+        let fresh = self
+            .gate
+            .visit(0, true, options, (&self.clock, self.nanos()), |db, _| Contents::of(db))
+            .ok();
         let mut history = self.admin.history.lock();
         let contents = fresh.unwrap_or(history.last_scraped);
         history.last_scraped = contents;

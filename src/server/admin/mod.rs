@@ -20,14 +20,13 @@ mod process;
 mod slowlog;
 pub mod unsupported;
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 pub use manner::{Manner, Replies};
 
 use super::Settings;
+use super::clock::unix_time;
 use super::registry::Run;
 use crate::command::{Command, Group};
 use figures::History;
@@ -63,8 +62,4 @@ impl Admin {
             history: Mutex::default(),
         }
     }
-}
-
-fn unix_time() -> Duration {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
