@@ -148,7 +148,9 @@ impl Db<'_> {
             Policy::AllKeysLru | Policy::VolatileLru => heat.idleness(self.now),
             Policy::AllKeysLfu | Policy::VolatileLfu => {
                 let rarity = u8::MAX - heat.frequency(self.now, self.options.frequency);
-                u64::from(rarity) << 32 | u64::from(heat.usage(self.now).idle_seconds)
+                let idleness = u64::from(heat.usage(self.now).idle_seconds);
+                // Ties are common, and would otherwise always go against the lowest database.
+                u64::from(rarity) << 48 | idleness << 16 | u64::from(rand::random::<u16>())
             }
             Policy::VolatileTtl => u64::MAX - entry.deadline().unwrap_or(u64::MAX),
             _ => rand::random::<u32>().into(),
