@@ -181,14 +181,19 @@ impl Entries {
         entries.filter(move |entry| !volatile || entry.deadline().is_some())
     }
 
-    /// As [`Table::scan`].
+    /// As [`Table::scan_counting`]. Expired entries are counted, but not shown.
     pub fn scan<'a>(
         &'a self,
         from: Cursor,
         count: usize,
+        now: Millis,
         mut look: impl FnMut(&'a Entry),
-    ) -> Cursor {
-        self.table.scan(from, count, |_, entry| look(entry))
+    ) -> (Cursor, usize) {
+        self.table.scan_counting(from, count, |_, entry| {
+            if !entry.is_expired(now) {
+                look(entry);
+            }
+        })
     }
 
     /// The next segment, in turn, that may hold an expired entry.

@@ -55,11 +55,31 @@ fn shard_of(hash: u64) -> usize {
     (hash >> 48) as usize % SHARDS
 }
 
+/// Takes a scan on until `count` elements have been seen, or it has ended. `step` is told how many
+/// are still wanted, and returns where to go on and how many it saw.
+fn scan_in_steps(
+    mut cursor: Cursor,
+    mut count: usize,
+    mut step: impl FnMut(Cursor, usize) -> (Cursor, usize),
+) -> Cursor {
+    loop {
+        let seen;
+        (cursor, seen) = step(cursor, count);
+        count = count.saturating_sub(seen);
+        if cursor == 0 || count == 0 {
+            return cursor;
+        }
+    }
+}
+
 /// Takes a scan over all shards one step on, given a step of the scan over one shard's table.
-fn scan_shards(from: Cursor, scan: impl FnOnce(usize, Cursor) -> Cursor) -> Cursor {
+fn scan_shards(
+    from: Cursor,
+    step: impl FnOnce(usize, Cursor) -> (Cursor, usize),
+) -> (Cursor, usize) {
     let shard = from as usize % SHARDS;
-    match scan(shard, from / SHARDS as u64) {
-        0 => ((shard + 1) % SHARDS) as u64,
-        next => next * SHARDS as u64 + shard as u64,
+    match step(shard, from / SHARDS as u64) {
+        (0, seen) => (((shard + 1) % SHARDS) as u64, seen),
+        (next, seen) => (next * SHARDS as u64 + shard as u64, seen),
     }
 }

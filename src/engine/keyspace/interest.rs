@@ -54,16 +54,14 @@ impl Db<'_> {
 
     /// Ends a watch, whose shards must be held, and tells whether any of its keys has changed.
     pub fn unwatch(&mut self, watch: &mut Watch) -> bool {
-        let selected = self.index;
         for (index, key) in watch.keys.drain(..) {
             // To have expired is to have changed.
-            self.index = index;
-            self.peek_entry(&key);
+            self.within(index, |db| _ = db.peek_entry(&key));
             self.edit_interest(&key, |Interest { watches, .. }| {
                 watches.retain(|it| it.0 != index || !Arc::ptr_eq(&it.1, &watch.spoiled));
             });
         }
-        (self.index, watch.shards) = (selected, Shards::NONE);
+        watch.shards = Shards::NONE;
         watch.spoiled.swap(false, Relaxed)
     }
 
@@ -122,7 +120,6 @@ impl Db<'_> {
 
     /// Alerts those who have an interest, in any of `indexes`, in a key that is in any of them.
     pub(super) fn alert_all(&mut self, indexes: &[usize]) {
-        let selected = self.index;
         for shard in 0..SHARDS {
             let Shard { interests, databases } = self.shards.get(shard);
             let is_there = |key: &[u8]| {
@@ -130,11 +127,9 @@ impl Db<'_> {
             };
             let keys: Vec<_> = interests.keys().filter(|key| is_there(key)).cloned().collect();
             for &index in indexes {
-                self.index = index;
-                keys.iter().for_each(|key| self.alert(key, true));
+                self.within(index, |db| keys.iter().for_each(|key| db.alert(key, true)));
             }
         }
-        self.index = selected;
     }
 
     fn edit_interest(&mut self, key: &[u8], edit: impl FnOnce(&mut Interest)) {

@@ -51,15 +51,13 @@ impl Db<'_> {
     /// Removes the expired keys of at most one segment of each database in a shard, whose number
     /// wraps round. Returns how many keys it looked at, and how many of them had expired.
     pub fn expire(&mut self, shard: usize) -> (usize, usize) {
-        let (shard, selected) = (shard % SHARDS, self.index);
+        let shard = shard % SHARDS;
         self.shards.hold(1 << shard);
         let mut sum = (0, 0);
         for index in 0..DATABASES {
-            self.index = index;
-            let (seen, expired) = self.sweep(shard);
+            let (seen, expired) = self.within(index, |db| db.sweep(shard));
             sum = (sum.0 + seen, sum.1 + expired);
         }
-        self.index = selected;
         sum
     }
 
@@ -81,18 +79,18 @@ impl Db<'_> {
         let Some(victim) = self.choose_victim() else {
             return false;
         };
-        let selected = std::mem::replace(&mut self.index, victim.database);
         self.shards.hold(1 << victim.shard);
         // Another thread may have changed the key while its shard was not held.
         let volatile_only = self.options.policy.spares_persistent_keys();
         let may_go = |entry: &Entry| !volatile_only || entry.deadline().is_some();
-        if self.peek_entry(&victim.key).is_some_and(may_go)
-            && let Some(entry) = self.take(&victim.key, Event::EVICTED)
-        {
-            self.totals.evicted += 1;
-            self.dispose(entry);
-        }
-        self.index = selected;
+        self.within(victim.database, |db| {
+            if db.peek_entry(&victim.key).is_some_and(may_go)
+                && let Some(entry) = db.take(&victim.key, Event::EVICTED)
+            {
+                db.totals.evicted += 1;
+                db.dispose(entry);
+            }
+        });
         true
     }
 

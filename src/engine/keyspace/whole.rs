@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::{Change, Db};
 use crate::engine::entries::Entries;
-use crate::engine::{Cursor, Entry, Millis, SHARDS, scan_shards};
+use crate::engine::{Cursor, Entry, Millis, SHARDS, scan_in_steps, scan_shards};
 
 /// Of one database. Keys count until they are removed, which may be a moment after they expire.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,24 +31,15 @@ impl Db<'_> {
     /// that is there throughout; with a `count` of `usize::MAX` one call is a whole scan.
     pub fn scan<'s>(
         &'s self,
-        mut cursor: Cursor,
+        cursor: Cursor,
         count: usize,
         mut look: impl FnMut(&'s Entry),
     ) -> Cursor {
-        let mut seen = 0;
-        loop {
-            cursor = scan_shards(cursor, |shard, from| {
-                self.table(shard).scan(from, count - seen, |entry| {
-                    seen += 1;
-                    if !entry.is_expired(self.now) {
-                        look(entry);
-                    }
-                })
-            });
-            if cursor == 0 || seen >= count {
-                return cursor;
-            }
-        }
+        scan_in_steps(cursor, count, |cursor, count| {
+            scan_shards(cursor, |shard, from| {
+                self.table(shard).scan(from, count, self.now, &mut look)
+            })
+        })
     }
 
     pub fn random_key(&mut self) -> Option<Vec<u8>> {

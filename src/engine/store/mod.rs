@@ -10,7 +10,9 @@ use crossbeam_utils::CachePadded;
 use rand::{Rng, RngExt};
 
 use super::entries::Entries;
-use super::{Cursor, Entry, Millis, SHARDS, StripedLock, hash_of, scan_shards, shard_of};
+use super::{
+    Cursor, Entry, Millis, SHARDS, StripedLock, hash_of, scan_in_steps, scan_shards, shard_of,
+};
 
 const EVICTION_SAMPLES: usize = 8;
 /// How many entries of each shard [`Store::make_room`] looks at for one that it may evict.
@@ -67,19 +69,12 @@ impl Store {
     /// scan meets each key that is there throughout, and may meet one twice.
     pub fn scan(
         &self,
-        mut cursor: Cursor,
-        mut count: usize,
+        cursor: Cursor,
+        count: usize,
         now: Millis,
         mut look: impl FnMut(&Entry),
     ) -> Cursor {
-        loop {
-            let seen;
-            (cursor, seen) = self.step(cursor, count, now, &mut look);
-            count = count.saturating_sub(seen);
-            if cursor == 0 || count == 0 {
-                return cursor;
-            }
-        }
+        scan_in_steps(cursor, count, |cursor, count| self.step(cursor, count, now, &mut look))
     }
 
     /// Stores an entry in place of any other with its key. This may overrun the memory budget
@@ -167,16 +162,7 @@ impl Store {
         now: Millis,
         look: &mut impl FnMut(&Entry),
     ) -> (Cursor, usize) {
-        let mut seen = 0;
-        let next = scan_shards(from, |index, from| {
-            self.shards[index].read().scan(from, count, |entry| {
-                seen += 1;
-                if !entry.is_expired(now) {
-                    look(entry);
-                }
-            })
-        });
-        (next, seen)
+        scan_shards(from, |index, from| self.shards[index].read().scan(from, count, now, look))
     }
 
     fn evict_until(

@@ -316,6 +316,21 @@ impl<B: Backing> Table<B> {
         ((segment.start + segment.width()) & mask(POSITION_BITS)).into()
     }
 
+    /// As [`Table::scan`], and also tells how many slots it showed.
+    pub fn scan_counting<'a>(
+        &'a self,
+        from: Cursor,
+        count: usize,
+        mut look: impl FnMut(&'a B, &'a B::Slot),
+    ) -> (Cursor, usize) {
+        let mut seen = 0;
+        let next = self.scan(from, count, |backing, slot| {
+            seen += 1;
+            look(backing, slot);
+        });
+        (next, seen)
+    }
+
     #[inline]
     fn segment_of(&self, position: u32) -> usize {
         self.directory[(position >> (POSITION_BITS - u32::from(self.depth))) as usize] as usize

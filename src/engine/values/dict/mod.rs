@@ -14,7 +14,7 @@ use self::arena::Arena;
 use super::Item;
 use crate::engine::prefetch::prefetch;
 use crate::engine::table::{Place, Table};
-use crate::engine::{Cursor, Object, hash_of};
+use crate::engine::{Cursor, Object, hash_of, scan_in_steps};
 
 /// Without `VALUES` it is a set: values take no room, and all read as empty.
 #[derive(Clone, Default)]
@@ -70,21 +70,16 @@ impl<const VALUES: bool> Dict<VALUES> {
     /// field that is there throughout.
     pub fn scan<'a>(
         &'a self,
-        mut cursor: Cursor,
+        cursor: Cursor,
         count: usize,
         mut look: impl FnMut(&'a [u8], Item<'a>),
     ) -> Cursor {
-        let mut seen = 0;
-        loop {
-            cursor = self.0.scan(cursor, count - seen, |arena, &address| {
+        scan_in_steps(cursor, count, |cursor, count| {
+            self.0.scan_counting(cursor, count, |arena, &address| {
                 let (field, value) = arena.record(address);
                 look(field, value);
-                seen += 1;
-            });
-            if cursor == 0 || seen >= count {
-                return cursor;
-            }
-        }
+            })
+        })
     }
 
     /// Any field, each as likely as another.

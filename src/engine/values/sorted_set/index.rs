@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 
 use super::branches::Id;
 use crate::engine::table::{Backing, Place, Table};
-use crate::engine::{Cursor, hash_of};
+use crate::engine::{Cursor, hash_of, scan_in_steps};
 
 /// Part of a member's keyed hash.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -108,14 +108,17 @@ impl Index {
         }
     }
 
-    /// As [`Table::scan`]. A fingerprint never changes, so neither does its place in a scan.
+    /// Shows `look` about `count` slots, and returns where to go on.
+    /// A fingerprint never changes, so neither does its place in a scan.
     pub fn scan(
         &self,
         from: Cursor,
         count: usize,
         mut look: impl FnMut(Fingerprint, Id),
     ) -> Cursor {
-        self.0.scan(from, count, |_, slot| look(slot.fingerprint, slot.leaf()))
+        scan_in_steps(from, count, |from, count| {
+            self.0.scan_counting(from, count, |_, slot| look(slot.fingerprint, slot.leaf()))
+        })
     }
 
     fn place(&self, fingerprint: Fingerprint, leaf: Id) -> Place {

@@ -128,21 +128,14 @@ impl Tree {
     /// Shows `look` at least `count` elements if there are that many, and returns where to go on.
     pub fn scan<'a>(
         &'a self,
-        mut cursor: Cursor,
+        cursor: Cursor,
         count: usize,
         mut look: impl FnMut(Element<'a>),
     ) -> Cursor {
-        let mut seen = 0;
-        loop {
-            cursor = self.index.scan(cursor, count - seen, |fingerprint, id| {
-                let leaf = self.leaf(id);
-                leaf.positions_of(fingerprint).for_each(|at| look(leaf.element(at)));
-                seen += 1;
-            });
-            if cursor == 0 || seen >= count {
-                return cursor;
-            }
-        }
+        self.index.scan(cursor, count, |fingerprint, id| {
+            let leaf = self.leaf(id);
+            leaf.positions_of(fingerprint).for_each(|at| look(leaf.element(at)));
+        })
     }
 
     /// Adds a member that is absent.
