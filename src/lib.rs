@@ -11,7 +11,7 @@
 //! - [`cache`]: the read path, its defences, and invalidation. Start reading here.
 //! - [`database`]: both databases, the change log and the budget; the only user of sqlx.
 //! - [`schema`]: tables, resources, keys and writes; pure.
-//! - [`script`]: sandboxed Lua, for EVAL; the only user of mlua.
+//! - [`script`]: sandboxed Lua, for EVAL; the only user of mlua-sys.
 //! - [`command`]: Redis's commands on data, a file for each type.
 //! - [`resp`]: the Redis protocol; pure.
 //! - [`engine`]: the key-value store, for rows and for Redis's databases; no I/O, no tasks.

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 
-use mlua::ffi::{self, lua_Debug, lua_State};
+use mlua_sys::{self as ffi, lua_Debug, lua_State};
 
 use super::{Fault, Outcome, Stack, TICK_INSTRUCTIONS, Table, Value};
 

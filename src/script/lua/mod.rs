@@ -17,6 +17,7 @@
 #![allow(unsafe_code)]
 
 mod calls;
+mod interning;
 mod memory;
 mod stack;
 mod value;
@@ -26,7 +27,7 @@ use std::ffi::{CStr, c_int};
 use std::mem;
 use std::ptr::{self, NonNull};
 
-use mlua::ffi::{self, lua_State};
+use mlua_sys::{self as ffi, lua_State};
 
 pub use self::calls::{Guard, Native};
 use self::memory::Memory;

@@ -6,7 +6,7 @@
 use std::ffi::c_int;
 use std::slice;
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::{Outcome, Stack};
 

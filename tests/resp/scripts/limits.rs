@@ -151,3 +151,23 @@ fn memory_has_a_limit_that_garbage_does_not_use_up() {
         .run(eval(&format!("{piece} for i = 1, 20 do all[1] = i .. piece end return #all")))
         .is(1);
 }
+
+/// Strings with one hash are chained, and `pairs` then visits them in an order that depends on
+/// nothing but their arrival. So bytes that the hash skips would all give the same order here.
+#[test]
+fn every_byte_of_a_long_string_counts_in_its_hash() {
+    let script = "
+        local orders, distinct = {}, 0
+        for position = 1, 1000 do
+            local strings, order = {}, {}
+            for byte = 1, 32 do
+                local before, after = ('x'):rep(position - 1), ('x'):rep(1000 - position)
+                strings[before .. string.char(byte) .. after] = byte
+            end
+            for _, byte in pairs(strings) do order[#order + 1] = byte end
+            order = table.concat(order, ' ')
+            if not orders[order] then orders[order], distinct = true, distinct + 1 end
+        end
+        return distinct";
+    Levee::start().connect().run(eval(script)).is("1000");
+}
