@@ -20,12 +20,13 @@ pub mod values;
 
 use std::sync::LazyLock;
 
+pub use entries::Captured;
 pub use entry::{Entry, Kind, Object, share_one_heap};
 pub use heat::{Frequency, Usage};
 use keyspace::LARGEST_FREED_IN_PLACE;
 pub use keyspace::{
     Change, Class, DATABASES, Db, Edit, Effect, Event, Garbage, Hint, Keyspace, LOOKAHEAD, Options,
-    Policy, Shards, Size, Totals, Watch,
+    Policy, Shards, Size, Snapshot, Totals, Watch,
 };
 pub use lock::{ReadGuard, StripedLock, WriteGuard};
 pub use store::Store;

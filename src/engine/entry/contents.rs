@@ -7,10 +7,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Entry, Large, MAX_INLINE_VALUE, Object, Spilled, TIGHT};
+use super::{Entry, Large, MAX_INLINE_VALUE, Object, Spilled};
 use crate::engine::Millis;
 use crate::engine::prefetch::prefetch;
 use crate::engine::values::allocation_size;
+
+/// A smaller object is copied in microseconds, and is not worth the cost of sharing its pieces.
+const SMALLEST_SHARED_OBJECT: usize = 64 * 1024;
 
 impl Entry {
     /// The value, or nothing if it is an object.
@@ -117,12 +120,23 @@ impl Entry {
         Self::spill(self.flags(), key, value, self.deadline())
     }
 
+    /// The entry as it is now, whatever becomes of it. Nothing large is copied.
+    pub(in crate::engine) fn freeze(&mut self) -> Self {
+        match self.value_mut() {
+            Err(Large::Object(it)) if it.footprint() >= SMALLEST_SHARED_OBJECT => {
+                let value = Large::Object(it.share());
+                Self::spill(self.flags(), self.key(), value, self.deadline())
+            }
+            _ => self.duplicate(self.key()),
+        }
+    }
+
     /// The memory that freeing this entry gives back.
     pub fn footprint(&self) -> usize {
-        let own = match self.header().flags & TIGHT {
-            0 => allocation_size(self.header().size()),
+        let own = match self.header().is_tight() {
+            false => allocation_size(self.header().size()),
             // glibc spends a word of its own, and rounds.
-            _ => (self.header().size() + 8).next_multiple_of(16).max(32),
+            true => (self.header().size() + 8).next_multiple_of(16).max(32),
         };
         let Err(Spilled { key, value }) = self.contents() else {
             return own;

@@ -25,9 +25,11 @@ const MAX_INLINE_VALUE: usize = 32 * 1024;
 const MAX_INLINE_KEY: usize = u8::MAX as usize;
 
 const KIND: u8 = 0b111;
+/// In the place of a kind: a string that is [`Entry::tight`].
+const TIGHT: u8 = 0b111;
 const HAS_DEADLINE: u8 = 1 << 3;
 const SPILLED: u8 = 1 << 4;
-const TIGHT: u8 = 1 << 5;
+const CAPTURED: u8 = 1 << 5;
 const PINNED: u8 = 1 << 6;
 const MARKED: u8 = 1 << 7;
 
@@ -59,6 +61,12 @@ pub trait Object: Any + Send + Sync {
 
     fn duplicate(&self) -> Box<dyn Object>;
 
+    /// A duplicate that is quickly made however large it is, since the two have their pieces in
+    /// common until either changes them. The footprint stays as it is.
+    fn share(&mut self) -> Box<dyn Object> {
+        self.duplicate()
+    }
+
     /// Starts fetching what a search for this field or member would read.
     fn prefetch(&self, _element: &[u8]) {}
 }
@@ -72,6 +80,10 @@ struct Header {
 }
 
 impl Header {
+    fn is_tight(&self) -> bool {
+        self.flags & KIND == TIGHT
+    }
+
     fn payload_offset(&self) -> usize {
         size_of::<Self>() + usize::from(self.flags & HAS_DEADLINE != 0) * size_of::<Millis>()
     }
@@ -122,7 +134,7 @@ impl Entry {
     /// A string of `parts`, joined, from the C library's allocator, which rounds to 16 bytes. The
     /// global one is faster, but its size classes would round a 1 kB row up by as much as 255.
     pub fn tight(key: &[u8], parts: &[&[u8]], deadline: Option<Millis>) -> Self {
-        Self::joined(Kind::String as u8 | TIGHT, key, parts, deadline)
+        Self::joined(TIGHT, key, parts, deadline)
     }
 
     pub fn of_object(kind: Kind, key: &[u8], object: impl Object) -> Self {
@@ -148,14 +160,23 @@ impl Entry {
         self.set_flag(MARKED, marked);
     }
 
+    /// Whether the snapshot under way needs nothing more of this entry. No copy inherits it.
+    pub(super) fn is_captured(&self) -> bool {
+        self.header().flags & CAPTURED != 0
+    }
+
+    pub(super) fn set_captured(&mut self, captured: bool) {
+        self.set_flag(CAPTURED, captured);
+    }
+
     pub fn kind(&self) -> Kind {
         match self.header().flags & KIND {
-            0 => Kind::String,
             1 => Kind::List,
             2 => Kind::Set,
             3 => Kind::SortedSet,
             4 => Kind::Hash,
-            _ => Kind::Stream,
+            5 => Kind::Stream,
+            _ => Kind::String,
         }
     }
 
@@ -241,9 +262,9 @@ impl Entry {
         let layout = header.layout();
         // SAFETY: the layout is never empty, and has room for the header and for the deadline.
         unsafe {
-            let start = match flags & TIGHT {
-                0 => std::alloc::alloc(layout),
-                _ => System.alloc(layout),
+            let start = match header.is_tight() {
+                false => std::alloc::alloc(layout),
+                true => System.alloc(layout),
             };
             let start = NonNull::new(start).unwrap_or_else(|| handle_alloc_error(layout)).cast();
             start.write(header);
@@ -259,7 +280,7 @@ impl Entry {
         assert!(self.is_inline() && len <= MAX_INLINE_VALUE);
         let old_len = usize::from(self.header().value_len);
         let layout = self.header().layout();
-        let (value_offset, tight) = (layout.size() - old_len, self.header().flags & TIGHT != 0);
+        let (value_offset, tight) = (layout.size() - old_len, self.header().is_tight());
         // SAFETY: the allocator and the layout are those of the allocation. The header is made to
         // describe the new one, and the bytes that it gained are initialised.
         unsafe {
@@ -276,9 +297,9 @@ impl Entry {
         }
     }
 
-    /// Those that do not depend on the layout.
+    /// Those that pass to another entry with the same value.
     fn flags(&self) -> u8 {
-        self.header().flags & !(HAS_DEADLINE | SPILLED)
+        self.header().flags & !(HAS_DEADLINE | SPILLED | CAPTURED)
     }
 
     fn set_flag(&mut self, flag: u8, on: bool) {
@@ -335,9 +356,9 @@ impl Drop for Entry {
             if !self.is_inline() {
                 self.payload().cast::<Spilled>().drop_in_place();
             }
-            match self.header().flags & TIGHT {
-                0 => std::alloc::dealloc(self.0.as_ptr().cast(), layout),
-                _ => System.dealloc(self.0.as_ptr().cast(), layout),
+            match self.header().is_tight() {
+                false => std::alloc::dealloc(self.0.as_ptr().cast(), layout),
+                true => System.dealloc(self.0.as_ptr().cast(), layout),
             }
         }
     }

@@ -331,7 +331,7 @@ impl<'a> Db<'a> {
         }
     }
 
-    fn add(&mut self, hash: u64, entry: Entry) -> Spot {
+    pub(super) fn add(&mut self, hash: u64, entry: Entry) -> Spot {
         match self.options.policy.counts_uses() {
             true => entry.heat().start_counting(self.now),
             false => entry.heat().stamp(self.stamp),

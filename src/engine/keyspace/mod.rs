@@ -3,13 +3,15 @@
 //! All access is through a [`Db`], which holds the shards of the keys that a command declares, or
 //! the whole keyspace. `db` has what concerns one key, `edit` changes a value in place,
 //! `transfer` moves one, `whole` concerns a database, and `upkeep` expires and evicts. Every change
-//! passes `Db::record`, which tells those who have an `interest` in the key.
+//! passes `Db::record`, which tells those who have an `interest` in the key. A `snapshot` is all
+//! the databases at one moment.
 
 mod ahead;
 mod db;
 mod edit;
 mod events;
 mod interest;
+mod snapshot;
 mod transfer;
 mod upkeep;
 mod whole;
@@ -25,6 +27,7 @@ pub use db::Db;
 pub use edit::{Edit, Effect};
 pub use events::{Change, Class, Event};
 pub use interest::Watch;
+pub use snapshot::Snapshot;
 pub use upkeep::Policy;
 pub use whole::Size;
 

@@ -64,10 +64,10 @@ impl Db<'_> {
         self.alert_all(&[database]);
         let tables = (0..SHARDS).filter_map(|shard| {
             let table = &mut self.shards.get_mut(shard).databases[database];
-            (table.used_bytes() > 0).then(|| std::mem::take(table))
+            self.growth -= table.used_bytes() as i64;
+            (table.used_bytes() > 0).then(|| table.clear())?
         });
         let tables: Vec<Entries> = tables.collect();
-        self.growth -= tables.iter().map(Entries::used_bytes).sum::<usize>() as i64;
         if !tables.is_empty() {
             (self.ledger.dispose)(Box::new(tables));
         }

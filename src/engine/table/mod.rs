@@ -5,16 +5,18 @@
 //! change moves more than one segment's slots. Each segment covers one range of hashes, and the
 //! ranges never change their order, which is what makes a scan's cursor stable.
 
+mod scan;
 mod slots;
 #[cfg(test)]
 mod tests;
 
 use rand::{Rng, RngExt};
 
+pub use scan::Position;
 pub use slots::Slots;
 
+use super::hash_of;
 use super::values::allocation_size;
-use super::{Cursor, hash_of};
 
 const BUCKET_BITS: u32 = 10;
 const SEGMENT_BUCKETS: usize = 1 << BUCKET_BITS;
@@ -25,7 +27,6 @@ const SPLIT_LEN: usize = SEGMENT_CAPACITY * 7 / 8;
 const JOIN_LEN: usize = SEGMENT_CAPACITY / 4;
 /// Bits 16 to 35 of a hash are its position. A segment's own table uses the lowest and the highest.
 const POSITION_BITS: u32 = 20;
-const GENERATION_BITS: u32 = 16;
 
 /// What a segment keeps beside its slots, which may be the very data that they point to.
 pub trait Backing: Default {
@@ -279,56 +280,6 @@ impl<B: Backing> Table<B> {
         segments.filter(move |(_, backing, _)| wanted(backing)).flat_map(move |(_, _, slots)| {
             rotated(slots.buckets(), start as usize).filter_map(|at| slots.get(at))
         })
-    }
-
-    /// Shows `look` about `count` slots, and at most one segment's, and returns where to go on.
-    ///
-    /// A whole scan meets every key that is there throughout. It meets one twice only if a step
-    /// ended inside a segment whose slots then moved, so never with a `count` of `usize::MAX`.
-    pub fn scan<'a>(
-        &'a self,
-        from: Cursor,
-        count: usize,
-        mut look: impl FnMut(&'a B, &'a B::Slot),
-    ) -> Cursor {
-        let mask = |bits: u32| (1 << bits) - 1;
-        let position = from as u32 & mask(POSITION_BITS);
-        let bucket = (from >> POSITION_BITS) as usize % SEGMENT_BUCKETS;
-        let segment = &self.segments[self.segment_of(position)];
-        let Segment { slots, backing, .. } = segment;
-        let generation = u64::from(segment.generation & mask(GENERATION_BITS));
-
-        let moved = bucket > 0 && from >> (POSITION_BITS + BUCKET_BITS) != generation;
-        if moved || position != segment.start || slots.buckets() > SEGMENT_BUCKETS {
-            // In one step, or a segment that kept changing would never be finished.
-            let is_ahead = |slot: &_| position_of(hash_of(backing.key(slot))) >= position;
-            slots.iter().filter(|slot| is_ahead(slot)).for_each(|slot| look(backing, slot));
-        } else {
-            let rest = (bucket..slots.buckets()).filter_map(|at| Some((at, slots.get(at)?)));
-            for (seen, (at, slot)) in rest.enumerate() {
-                if seen >= count.max(1) {
-                    return (generation << BUCKET_BITS | at as u64) << POSITION_BITS
-                        | u64::from(position);
-                }
-                look(backing, slot);
-            }
-        }
-        ((segment.start + segment.width()) & mask(POSITION_BITS)).into()
-    }
-
-    /// As [`Table::scan`], and also tells how many slots it showed.
-    pub fn scan_counting<'a>(
-        &'a self,
-        from: Cursor,
-        count: usize,
-        mut look: impl FnMut(&'a B, &'a B::Slot),
-    ) -> (Cursor, usize) {
-        let mut seen = 0;
-        let next = self.scan(from, count, |backing, slot| {
-            seen += 1;
-            look(backing, slot);
-        });
-        (next, seen)
     }
 
     #[inline]

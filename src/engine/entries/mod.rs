@@ -1,6 +1,13 @@
 //! A table of entries that knows the memory they hold, and where to look for expired ones.
+//!
+//! Entries are changed, added and removed only here, which is why none escapes a `capture`.
+
+mod capture;
 
 use rand::Rng;
+
+use capture::Capture;
+pub use capture::{Captured, Tray};
 
 use super::table::{Backing, Place, Table};
 use super::{Cursor, Entry, Millis};
@@ -92,6 +99,7 @@ impl Sums {
 #[derive(Default)]
 pub struct Entries {
     table: Table<Deadlines>,
+    capture: Option<Box<Capture>>,
     sums: Sums,
     /// The segment where the search for expired entries goes on.
     sweep_from: usize,
@@ -146,7 +154,11 @@ impl Entries {
         self.table.edit(place, |deadlines, entry| {
             self.sums.count_out(entry);
             deadlines.count_out(entry);
+            let is_ahead = self.capture.as_ref().is_some_and(|it| it.before_change(entry));
             let outcome = edit(entry);
+            if is_ahead {
+                entry.set_captured(true);
+            }
             self.sums.count_in(entry);
             deadlines.count_in(entry);
             outcome
@@ -154,7 +166,10 @@ impl Entries {
     }
 
     /// Adds an entry whose key is absent.
-    pub fn insert(&mut self, hash: u64, entry: Entry) -> Place {
+    pub fn insert(&mut self, hash: u64, mut entry: Entry) -> Place {
+        if self.capture.as_ref().is_some_and(|it| it.is_ahead(hash)) {
+            entry.set_captured(true);
+        }
         self.sums.count_in(&entry);
         self.table.insert(hash, |deadlines| {
             deadlines.count_in(&entry);
@@ -163,11 +178,14 @@ impl Entries {
     }
 
     pub fn remove(&mut self, place: Place) -> Entry {
-        let entry = self.table.remove(place, |deadlines, entry| {
+        let mut entry = self.table.remove(place, |deadlines, entry| {
             deadlines.count_out(&entry);
             entry
         });
         self.sums.count_out(&entry);
+        if let Some(capture) = &self.capture {
+            capture.before_change(&mut entry);
+        }
         entry
     }
 
@@ -211,8 +229,11 @@ impl Entries {
         self.table.thin_out(segment, |deadlines, entries| {
             let seen = entries.len();
             entries.iter().for_each(Entry::prefetch_start);
-            let expired = entries.remove_if(|entry| entry.is_expired(now));
+            let mut expired = entries.remove_if(|entry| entry.is_expired(now));
             expired.iter().for_each(|entry| self.sums.count_out(entry));
+            if let Some(capture) = &self.capture {
+                expired.iter_mut().for_each(|entry| _ = capture.before_change(entry));
+            }
             *deadlines = Deadlines::default();
             entries.iter().for_each(|entry| deadlines.count_in(entry));
             (expired, seen)
