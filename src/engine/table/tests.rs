@@ -4,6 +4,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use super::*;
+use crate::engine::Cursor;
 
 type Key = [u8; 4];
 
