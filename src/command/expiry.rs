@@ -62,7 +62,7 @@ fn set(db: &mut Db, args: Args, reply: &mut Reply, form: Expiry, command: &str) 
     let deadline = form.deadline(args[2], db.now, command)?;
     let is_met = db.peek_entry(key).is_some_and(|it| conditions.allow(it.deadline(), deadline));
     match is_met {
-        true if deadline <= db.now => db.expire_now(key),
+        true if db.has_passed(deadline) => db.expire_now(key),
         true => db.set_deadline(key, Some(deadline)),
         false => {}
     }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::Handler;
+use super::{Handler, Outcome, Stop};
 use crate::number::parse_integer;
 use crate::resp::Args;
 
@@ -15,6 +15,15 @@ pub struct Command<Run = Handler> {
     pub keys: Keys,
     pub run: Run,
     pub summary: &'static str,
+}
+
+impl<Run> Command<Run> {
+    #[inline]
+    pub fn check_arity(&self, args: Args) -> Outcome {
+        let arity = usize::from(self.arity.unsigned_abs());
+        let fits = args.len() == arity || (self.arity < 0 && args.len() > arity);
+        if fits { Ok(()) } else { Err(Stop::arity(self.name)) }
+    }
 }
 
 /// A table of commands: a row for each, with the fields of [`Command`] in their order.

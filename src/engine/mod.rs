@@ -25,8 +25,8 @@ pub use entry::{Entry, Kind, Object, share_one_heap};
 pub use heat::{Frequency, Usage};
 use keyspace::LARGEST_FREED_IN_PLACE;
 pub use keyspace::{
-    Change, Class, DATABASES, Db, Edit, Effect, Event, Garbage, Hint, Keyspace, LOOKAHEAD, Options,
-    Policy, Shards, Size, Snapshot, Totals, Watch,
+    Change, Class, DATABASES, Db, Draft, Edit, Effect, Event, Garbage, Hint, Journal, Keyspace,
+    LOOKAHEAD, Listing, Options, Policy, Shards, Size, Snapshot, Totals, Watch,
 };
 pub use lock::{ReadGuard, StripedLock, WriteGuard};
 pub use store::Store;

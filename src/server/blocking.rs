@@ -88,7 +88,10 @@ impl Waiter {
         db.index = self.database;
         let mark = reply.mark();
         reply.bound_for(self.flags);
-        let outcome = (self.run)(db, &self.args.args(), reply);
+        let args = self.args.args();
+        let outcome = db.journaled(&args, |db| (self.run)(db, &args, reply));
+        // The waiter's thread may commit the journal and send the reply before this view has gone.
+        db.publish();
         let Err(stop) = reply.unbound(outcome) else {
             return true;
         };

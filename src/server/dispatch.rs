@@ -137,7 +137,7 @@ impl Session<'_> {
     fn invoke(&mut self, db: &mut Db, known: &'static Known, args: Args) -> Option<Box<Wait>> {
         (db.index, db.touches) = (self.database % super::ROWS, !self.manner.no_touch);
         let wait = self.call(known, args, |session| match known.run {
-            Run::Data(run) => run(db, args, &mut session.reply),
+            Run::Data(run) => db.journaled(args, |db| run(db, args, &mut session.reply)),
             Run::Session(run) => run(session, args),
             Run::Both(run) => run(session, db, args),
         });

@@ -56,13 +56,6 @@ impl Known {
     pub fn last_name(&self) -> &'static str {
         self.name.rsplit_once('|').map_or(self.name, |it| it.1)
     }
-
-    #[inline]
-    pub fn check_arity(&self, args: Args) -> Outcome {
-        let arity = usize::from(self.arity.unsigned_abs());
-        let fits = args.len() == arity || (self.arity < 0 && args.len() > arity);
-        if fits { Ok(()) } else { Err(Stop::arity(self.name)) }
-    }
 }
 
 #[derive(Default)]

@@ -116,9 +116,10 @@ fn run(
         let (database, began_at) = (session.database, session.clock);
         std::mem::swap(&mut session.reply, scratch);
         session.is_in_script = true;
-        let mut visit = Visit { session, db, rights, began_at, has_written: false, stay: None };
-        let outcome = scripts.run(&script, keys, arguments, &mut visit, scratch);
-        drop(visit);
+        let outcome = db.as_one_unit(|db| {
+            let mut visit = Visit { session, db, rights, began_at, has_written: false, stay: None };
+            scripts.run(&script, keys, arguments, &mut visit, scratch)
+        });
         session.reply.clear(SCRATCH_BYTES);
         std::mem::swap(&mut session.reply, scratch);
         (session.database, session.is_in_script) = (database, false);

@@ -110,9 +110,11 @@ fn exec(session: &mut Session, db: &mut Db, _: Args) -> Outcome {
         return Ok(());
     }
     session.reply.array(transaction.queued.len());
-    for (known, args) in &transaction.queued {
-        session.invoke_nested(db, known, &args.args());
-    }
+    db.as_one_unit(|db| {
+        for (known, args) in &transaction.queued {
+            session.invoke_nested(db, known, &args.args());
+        }
+    });
     Ok(())
 }
 

@@ -97,7 +97,7 @@ pub fn getex(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let persists = matches!(lifetime, Lifetime::Untimed)
         && text.is_some_and(|it| it.entry().deadline().is_some());
     match deadline {
-        Some(deadline) if deadline <= db.now => db.expire_now(key),
+        Some(deadline) if db.has_passed(deadline) => db.expire_now(key),
         None if !persists => {}
         deadline => db.set_deadline(key, deadline),
     }
@@ -136,7 +136,7 @@ fn pairs<'a>(args: Args<'a>, command: &str) -> Outcome<&'a [[&'a [u8]; 2]]> {
 }
 
 fn store(db: &mut Db, key: &[u8], value: &[u8], deadline: Option<Millis>) {
-    if deadline.is_some_and(|deadline| deadline <= db.now) {
+    if deadline.is_some_and(|deadline| db.has_passed(deadline)) {
         return db.expire_now(key);
     }
     db.set_string(key, value, deadline);

@@ -38,6 +38,7 @@ impl Db<'_> {
     pub fn prefetch(&mut self, hints: &[Hint]) {
         // All at once, since taking a lock would wait for the loads before it.
         let shards = hints.iter().fold(0, |shards, hint| shards | 1 << shard_of(hint.hash));
+        self.publish();
         self.shards.hold_those_free(shards);
         self.prefetch_held(hints);
     }

@@ -4,6 +4,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::journal::Scribe;
 use super::{
     Change, Class, Edit, Event, LARGEST_FREED_IN_PLACE, Ledger, Options, Shard, Shards, Totals,
 };
@@ -27,11 +28,14 @@ pub struct Db<'a> {
     pub touches: bool,
     /// Whether a script gave the command, which Redis then answers in a repeatable order.
     pub in_script: bool,
+    /// Whether the commands come from a journal, which says itself when keys go. Then none expires.
+    pub is_replaying: bool,
     /// What has happened, in order, if the caller has put a list here.
     pub changes: Option<Vec<Change>>,
     pub(super) shards: Held<'a, Shard>,
     pub(super) ledger: &'a Ledger,
     pub(super) totals: Totals,
+    pub(super) scribe: Scribe,
     /// How much memory it has taken, less what it has freed.
     pub(super) growth: i64,
     /// It has changed an awaited key.
@@ -63,10 +67,12 @@ impl<'a> Db<'a> {
             index: 0,
             touches: true,
             in_script: false,
+            is_replaying: false,
             changes,
             shards,
             ledger,
             totals,
+            scribe: Scribe::of(&ledger.journal),
             growth: 0,
             has_readied: false,
             stamp: Stamp::at(now),
@@ -76,7 +82,15 @@ impl<'a> Db<'a> {
 
     /// Lets go of the shards that it holds, and takes these.
     pub fn hold(&mut self, shards: Shards) {
-        self.shards.hold(shards.0);
+        if !self.is_alone() && shards.0 != self.shards.mask() {
+            self.publish();
+            self.shards.hold(shards.0);
+        }
+    }
+
+    /// Whether a key that is given this deadline goes at once.
+    pub fn has_passed(&self, deadline: Millis) -> bool {
+        deadline <= self.now && !self.is_replaying
     }
 
     pub fn is_alone(&self) -> bool {
@@ -171,6 +185,9 @@ impl<'a> Db<'a> {
             _ => self.put(found, key, Entry::new(Kind::String, key, value, deadline)),
         }
         self.changed(key, Event::SET);
+        if deadline.is_some() {
+            self.journal_change(&[b"SET", key, value, b"PXAT"], deadline);
+        }
     }
 
     /// Gives a key that is there a deadline, or takes it away.
@@ -179,6 +196,8 @@ impl<'a> Db<'a> {
             self.touch(spot);
             self.mutate(spot.shard, |it| it.edit(spot.place, |entry| entry.set_deadline(deadline)));
             self.changed(key, if deadline.is_some() { Event::EXPIRE } else { Event::PERSIST });
+            let name: &[u8] = if deadline.is_some() { b"PEXPIREAT" } else { b"PERSIST" };
+            self.journal_change(&[name, key], deadline);
         }
     }
 
@@ -191,6 +210,7 @@ impl<'a> Db<'a> {
     pub fn expire_now(&mut self, key: &[u8]) {
         if let Some(entry) = self.take(key, Event::EXPIRED) {
             self.totals.expired += 1;
+            self.journal_change(&[b"DEL", key], None);
             self.dispose(entry);
         }
     }
@@ -228,7 +248,7 @@ impl<'a> Db<'a> {
         let hash = hash_of(key);
         let shard = shard_of(hash);
         let spot = Spot { shard, place: self.table(shard).find(hash, key).ok_or(hash)? };
-        if self.at(spot).is_expired(self.now) {
+        if self.at(spot).is_expired(self.now) && !self.is_replaying {
             let entry = self.mutate(shard, |table| table.remove(spot.place));
             self.expired(entry);
             return Err(hash);
@@ -283,6 +303,7 @@ impl<'a> Db<'a> {
     pub(super) fn expired(&mut self, entry: Entry) {
         self.totals.expired += 1;
         self.record(entry.key(), Event::EXPIRED, true);
+        self.journal_expiry(entry.key());
         self.dispose(entry);
     }
 
@@ -343,6 +364,7 @@ impl<'a> Db<'a> {
 
 impl Drop for Db<'_> {
     fn drop(&mut self) {
+        self.retire_draft();
         if self.growth != 0 {
             self.ledger.used_bytes.fetch_add(self.growth.cast_unsigned(), Relaxed);
         }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use super::db::Spot;
-use super::{Db, Event, Garbage};
+use super::{Db, Draft, Event, Garbage};
 use crate::engine::values::{Value, WrongType};
 
 /// What a change returns, from which can be told whether it changed anything.
@@ -98,6 +98,15 @@ impl<'e, 'db, V: Value> Edit<'e, 'db, V> {
     /// As [`Db::announce`].
     pub fn announce(&mut self, event: Event) {
         self.db.announce(self.key, event);
+    }
+
+    /// As [`Db::journal_as`]. `work` is called in any case, with a draft if there is a journal.
+    #[inline]
+    pub fn journal_as<T>(&mut self, work: impl FnOnce(&mut Self, Option<&mut Draft>) -> T) -> T {
+        let mut draft = self.db.lend_draft();
+        let outcome = work(self, draft.as_mut());
+        draft.into_iter().for_each(|draft| self.db.return_draft(draft));
+        outcome
     }
 
     /// Has another thread free what a change has cut from the value.

@@ -3,20 +3,23 @@
 //! All access is through a [`Db`], which holds the shards of the keys that a command declares, or
 //! the whole keyspace. `db` has what concerns one key, `edit` changes a value in place,
 //! `transfer` moves one, `whole` concerns a database, and `upkeep` expires and evicts. Every change
-//! passes `Db::record`, which tells those who have an `interest` in the key. A `snapshot` is all
-//! the databases at one moment.
+//! passes `Db::record`, which tells those who have an `interest` in the key, and is written to the
+//! `journal`. A `snapshot` is all the databases at one moment.
 
 mod ahead;
 mod db;
+mod draft;
 mod edit;
 mod events;
 mod interest;
+mod journal;
 mod snapshot;
 mod transfer;
 mod upkeep;
 mod whole;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
@@ -24,9 +27,11 @@ use parking_lot::Mutex;
 
 pub use ahead::{Hint, LOOKAHEAD};
 pub use db::Db;
+pub use draft::{Draft, Listing};
 pub use edit::{Edit, Effect};
 pub use events::{Change, Class, Event};
 pub use interest::Watch;
+pub use journal::Journal;
 pub use snapshot::Snapshot;
 pub use upkeep::Policy;
 pub use whole::Size;
@@ -117,6 +122,7 @@ struct Ledger {
     interested_shards: CachePadded<AtomicU64>,
     /// Awaited keys that have changed.
     ready: Mutex<VecDeque<Box<[u8]>>>,
+    journal: Arc<Journal>,
     dispose: Box<dyn Fn(Garbage) + Send + Sync>,
 }
 
@@ -129,6 +135,7 @@ impl Keyspace {
             totals,
             interested_shards: CachePadded::default(),
             ready: Mutex::default(),
+            journal: Arc::default(),
             dispose: Box::new(dispose),
         };
         Self { shards: Sharded::default(), ledger }

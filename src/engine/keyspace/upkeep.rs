@@ -5,7 +5,7 @@
 use rand::RngExt;
 use smallvec::SmallVec;
 
-use super::{DATABASES, Db, Event};
+use super::{DATABASES, Db, Event, Shards};
 use crate::engine::{Entry, SHARDS};
 
 /// Redis's `maxmemory-policy`.
@@ -52,7 +52,7 @@ impl Db<'_> {
     /// wraps round. Returns how many keys it looked at, and how many of them had expired.
     pub fn expire(&mut self, shard: usize) -> (usize, usize) {
         let shard = shard % SHARDS;
-        self.shards.hold(1 << shard);
+        self.hold(Shards(1 << shard));
         let mut sum = (0, 0);
         for index in 0..DATABASES {
             let (seen, expired) = self.within(index, |db| db.sweep(shard));
@@ -79,7 +79,7 @@ impl Db<'_> {
         let Some(victim) = self.choose_victim() else {
             return false;
         };
-        self.shards.hold(1 << victim.shard);
+        self.hold(Shards(1 << victim.shard));
         // Another thread may have changed the key while its shard was not held.
         let volatile_only = self.options.policy.spares_persistent_keys();
         let may_go = |entry: &Entry| !volatile_only || entry.deadline().is_some();
@@ -88,6 +88,7 @@ impl Db<'_> {
                 && let Some(entry) = db.take(&victim.key, Event::EVICTED)
             {
                 db.totals.evicted += 1;
+                db.journal_change(&[b"DEL", &victim.key], None);
                 db.dispose(entry);
             }
         });
@@ -106,7 +107,7 @@ impl Db<'_> {
         let volatile_only = policy.spares_persistent_keys();
         let (first, mut seen, mut best) = (rng.random_range(0..SHARDS), 0, None::<Candidate>);
         for shard in (first..SHARDS).chain(0..first) {
-            self.shards.hold(1 << shard);
+            self.hold(Shards(1 << shard));
             for (database, table) in self.shards.get(shard).databases.iter().enumerate() {
                 let len = if volatile_only { table.deadlines().0 } else { table.len() };
                 if len == 0 {
