@@ -11,6 +11,7 @@
 //! - [`cache`]: the read path, its defences, and invalidation. Start reading here.
 //! - [`database`]: both databases, the change log and the budget; the only user of sqlx.
 //! - [`schema`]: tables, resources, keys and writes; pure.
+//! - [`persist`]: the engine's data on disk: snapshots, the append-only file, and recovery.
 //! - [`script`]: sandboxed Lua, for EVAL; the only user of mlua-sys.
 //! - [`command`]: Redis's commands on data, a file for each type.
 //! - [`resp`]: the Redis protocol; pure.
@@ -31,6 +32,7 @@ pub mod glob;
 pub mod http;
 pub mod number;
 pub mod pace;
+pub mod persist;
 pub mod resp;
 pub mod schema;
 pub mod script;

@@ -5,6 +5,7 @@ mod reply;
 mod request;
 mod tokens;
 
+pub use inline::split as split_words;
 pub use reply::{Mark, Reply};
 pub use request::{Bounds, Parsed, Parser, ProtocolError};
 pub use tokens::{Token, Tokens};

@@ -14,6 +14,7 @@ const LAYERS: &[&str] = &[
     "cache",
     "database",
     "schema",
+    "persist",
     "script",
     "command",
     "resp",

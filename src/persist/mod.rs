@@ -1,0 +1,10 @@
+//! The engine's data on disk: snapshots and the append-only file, in Redis's own formats.
+
+pub mod disk;
+mod error;
+mod lock;
+mod manifest;
+
+pub use error::Error;
+pub use lock::Lock;
+pub use manifest::{Manifest, Part};
