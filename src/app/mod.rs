@@ -79,7 +79,7 @@ impl Node {
         );
         let following = Following::start(follower, Arc::clone(&cache), &config.cache).await?;
 
-        let start_resp = || Resp::start(&config.server, resp_port, cores, Arc::clone(&cache));
+        let start_resp = || Resp::start(&config.server, resp_port, Arc::clone(&cache));
         let resp = (config.server.listen.is_some() || config.http.opens_engine)
             .then(start_resp)
             .transpose()
@@ -168,7 +168,7 @@ impl Node {
                 let late = accept(pin!(connections.wait()), KeepAlive::No, &closing).await;
                 late.wait().await;
                 if let Some(resp) = &resp {
-                    resp.drained().await;
+                    resp.server.drained().await;
                 }
                 cache.settle().await;
             };

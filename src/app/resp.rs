@@ -4,51 +4,52 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use tokio::net::TcpListener;
-use tokio_util::task::TaskTracker;
+use tokio::net::{TcpListener, TcpStream};
 
 use super::listener;
-use super::workers::{Thread, Workers};
+use super::workers::Thread;
 use crate::cache::Cache;
+use crate::script::STACK_BYTES;
 use crate::server::{Options, Server};
 
 pub struct Resp {
     pub server: Arc<Server>,
     pub address: Option<SocketAddr>,
     listener: Option<TcpListener>,
-    /// Each knows its number.
-    workers: Workers<(Arc<Server>, usize)>,
-    connections: TaskTracker,
 }
 
 impl Resp {
     pub fn start(
         options: &Options,
         port: Option<(TcpListener, SocketAddr)>,
-        cores: usize,
         cache: Arc<Cache>,
     ) -> io::Result<Self> {
-        let threads =
-            (0..cores).map(|number| Thread::start_replaceable(format!("engine-{number}")));
-        let threads: Vec<Thread> = threads.collect::<io::Result<_>>()?;
-        let runtimes = threads.iter().map(|thread| thread.runtime.clone()).collect();
         let ((listener, address), mut settings) = (port.unzip(), options.settings.clone());
         settings.address = address.unwrap_or(settings.address);
-        let server = Server::start(settings, cache, runtimes)?;
-        let workers = Workers::new(threads, |number| (Arc::clone(&server), number));
+        let (server, loops) = Server::start(settings, cache)?;
+        // It keeps the loops' timers and loads their rows, and so lasts as long as any of them.
+        let aide = Arc::new(Thread::start("engine-aide".to_owned())?);
+        for (number, event_loop) in loops.into_iter().enumerate() {
+            let (server, aide) = (Arc::clone(&server), Arc::clone(&aide));
+            let thread = std::thread::Builder::new().name(format!("engine-{number}"));
+            thread.stack_size(STACK_BYTES).spawn(move || {
+                let _entered = aide.runtime.enter();
+                if let Err(error) = event_loop.run(&server) {
+                    tracing::error!(%error, "cannot start a thread");
+                    server.shutdown.cancel();
+                }
+            })?;
+        }
         address.inspect(|address| tracing::info!("listening on redis://{address}"));
-        Ok(Self { server, address, listener, workers, connections: TaskTracker::new() })
+        Ok(Self { server, address, listener })
     }
 
     /// Accepts connections until `stop` resolves or a client says SHUTDOWN, and then starts to drain.
     pub async fn serve_until(&mut self, stop: impl Future<Output = ()>) {
-        let (listener, Self { workers, connections, .. }) = (self.listener.take(), &*self);
-        let adopt = |socket| {
-            let open = connections.token();
-            workers.adopt(socket, async move |worker, socket| {
-                worker.0.serve(worker.1, socket).await;
-                drop(open);
-            });
+        let listener = self.listener.take();
+        let adopt = |socket: TcpStream| match socket.into_std() {
+            Ok(socket) => self.server.adopt(socket),
+            Err(error) => tracing::warn!(%error, "cannot take up a connection"),
         };
         let accepting = async {
             listener::accept(&listener?, adopt).await;
@@ -60,10 +61,11 @@ impl Resp {
             () = self.server.shutdown.cancelled() => {}
         }
         self.server.drain();
-        self.connections.close();
     }
+}
 
-    pub async fn drained(&self) {
-        self.connections.wait().await;
+impl Drop for Resp {
+    fn drop(&mut self) {
+        self.server.stop();
     }
 }

@@ -26,18 +26,7 @@ pub struct Thread {
 
 impl Thread {
     pub fn start(name: String) -> io::Result<Self> {
-        Self::run(Builder::new_current_thread(), name)
-    }
-
-    /// One whose tasks can move to a new thread, when one of them must block for long.
-    pub fn start_replaceable(name: String) -> io::Result<Self> {
-        let mut builder = Builder::new_multi_thread();
-        builder.worker_threads(1).thread_name(&name).thread_stack_size(crate::script::STACK_BYTES);
-        Self::run(builder, name)
-    }
-
-    fn run(mut builder: Builder, name: String) -> io::Result<Self> {
-        let runtime = builder.enable_all().build()?;
+        let runtime = Builder::new_current_thread().enable_all().build()?;
         let (running, stopped) = oneshot::channel();
         let thread = Self { runtime: runtime.handle().clone(), _running: running };
         std::thread::Builder::new().name(name).spawn(move || _ = runtime.block_on(stopped))?;

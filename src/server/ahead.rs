@@ -1,7 +1,7 @@
 //! Telling the engine which keys are about to be used, so that it can fetch them together.
 //!
 //! A pipeline has many keys of its own. Clients that send one request at a time pool theirs: each
-//! leaves a hint and lets the thread's other connections read, and the first to go on fetches all.
+//! of a group leaves a hint, and the first to run fetches all.
 
 use smallvec::SmallVec;
 
@@ -15,11 +15,10 @@ use crate::resp::{Args, Bounds, Parsed, Parser};
 const MAX_HINTED_BYTES: usize = 256;
 
 impl Session<'_> {
-    /// Tells whether it has left one, and so should let others go first.
     #[inline]
-    pub fn leave_hint(&self, input: &[u8]) -> bool {
+    pub fn leave_hint(&self, input: &[u8]) {
         if !self.is_prefetching || input.len() > MAX_HINTED_BYTES {
-            return false;
+            return;
         }
         let (mut nth, mut key) = (0, None);
         let bounds = Bounds { max_bulk_bytes: MAX_HINTED_BYTES, authenticated: true };
@@ -28,12 +27,11 @@ impl Session<'_> {
             key = if nth == 2 { Some(word) } else { key };
         });
         let (Ok(Parsed::Whole(_)), Some(key)) = (parsed, key) else {
-            return false;
+            return;
         };
         let mut hints = self.server.hints[self.thread].lock();
         let has_room = hints.len() < 2 * LOOKAHEAD;
         hints.extend(has_room.then(|| Hint::new(self.database, key)));
-        has_room
     }
 
     #[inline]

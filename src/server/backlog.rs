@@ -1,13 +1,12 @@
 //! Sending replies, and keeping those that the socket would not take.
 
 use std::collections::VecDeque;
-use std::io::{self, IoSlice};
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::io::{self, IoSlice, Write};
+use std::net::TcpStream;
 
 use bytes::{Buf, Bytes};
+use rustix::net::SendFlags;
 use smallvec::SmallVec;
-use tokio::io::AsyncWrite;
 
 use crate::resp::Reply;
 
@@ -30,17 +29,12 @@ impl Backlog {
 
     /// Writes once, and returns how much. There must be something to write.
     #[inline]
-    pub fn poll_send(
-        &mut self,
-        context: &mut Context,
-        socket: Pin<&mut impl AsyncWrite>,
-        reply: &mut Reply,
-    ) -> Poll<io::Result<usize>> {
+    pub fn send(&mut self, mut socket: &TcpStream, reply: &mut Reply) -> io::Result<usize> {
         let written = if let Some(bytes) = reply.as_slice().filter(|_| self.bytes == 0) {
-            let written = ready!(socket.poll_write(context, bytes))?;
+            let written = rustix::net::send(socket, bytes, SendFlags::empty())?;
             if written == bytes.len() {
                 reply.clear(KEPT_BYTES);
-                return Poll::Ready(Ok(written));
+                return Ok(written);
             }
             self.take_over(reply);
             written
@@ -48,10 +42,10 @@ impl Backlog {
             self.take_over(reply);
             let slices = self.pieces.iter().take(PIECES_PER_WRITE).map(|it| IoSlice::new(it));
             let slices: SmallVec<[_; PIECES_PER_WRITE]> = slices.collect();
-            ready!(socket.poll_write_vectored(context, &slices))?
+            socket.write_vectored(&slices)?
         };
         self.advance(written);
-        Poll::Ready(Ok(written))
+        Ok(written)
     }
 
     fn take_over(&mut self, reply: &mut Reply) {

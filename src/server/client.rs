@@ -21,7 +21,7 @@ pub struct Client {
     has_mail: AtomicBool,
     is_killed: AtomicBool,
     is_draining: AtomicBool,
-    /// That of the task that runs the session.
+    /// Has the session's connection served.
     waker: Waker,
 }
 
@@ -175,6 +175,10 @@ impl Client {
     /// Has the connection look at its limits and its buffers again.
     pub fn nudge(&self) {
         self.waker.wake_by_ref();
+    }
+
+    pub fn waker(&self) -> &Waker {
+        &self.waker
     }
 
     fn ring(&self) {

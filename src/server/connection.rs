@@ -1,23 +1,19 @@
 //! One socket: its input, its output, and the waiting that its session must not do itself.
 //!
-//! It goes on reading while its output is stuck, since many clients send a whole pipeline before
+//! Its event loop has it receive, run and send, in that order, whenever its socket is ready or it
+//! is woken. It goes on reading while its output is stuck, since many clients send a whole pipeline before
 //! they read any of the replies.
 
-use std::future::poll_fn;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, ready};
+use std::os::fd::{AsRawFd, RawFd};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
-
-use socket2::{SockRef, TcpKeepalive};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 
 use super::Server;
 use super::backlog::{Backlog, KEPT_BYTES};
 use super::client::Addresses;
 use super::session::{Pause, Session};
+use super::socket::{Accepted, Readiness};
 use super::transactions::Transaction;
 use crate::resp::Reply;
 
@@ -29,12 +25,20 @@ const KEEP_ROOM_NANOS: u64 = 500_000_000;
 /// Without an output limit, a client with this much unread is not served until it has read some.
 const MAX_UNSENT_BYTES: usize = 256 << 20;
 const MAX_UNAUTHENTICATED_BYTES: usize = 1 << 20;
-/// Closing a socket with unread input resets it, and the client may lose its last replies.
-const LINGER: Duration = Duration::from_secs(1);
 
-struct Connection<'s> {
+/// When a connection is next to be served.
+pub enum Next {
+    /// When its socket is ready or it is woken.
+    Wait,
+    /// After the others that are ready.
+    Again,
+    End,
+}
+
+pub struct Connection<'s> {
     session: Session<'s>,
-    socket: TcpStream,
+    socket: Accepted,
+    pause: Pause,
     input: Vec<u8>,
     /// How much of the input has been run.
     consumed: usize,
@@ -50,72 +54,6 @@ struct Connection<'s> {
     over_soft_limit_since: Option<u64>,
 }
 
-impl Server {
-    /// Serves a connection on the thread of this number, until either side ends it.
-    pub async fn serve(&self, thread: usize, socket: TcpStream) {
-        // An error here is the client's going away, of which there is nobody to tell.
-        _ = self.converse(thread, socket).await;
-    }
-
-    async fn converse(&self, thread: usize, socket: TcpStream) -> io::Result<()> {
-        socket.set_nodelay(true)?;
-        let addresses = Addresses::of(&socket)?;
-        let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
-        let mut session =
-            Session::new(self, thread, self.clients.create(addresses, waker, self.nanos()));
-        session.client.status.lock().descriptor = socket.as_raw_fd();
-        probe_when_silent(&socket, session.settings.keepalive);
-        let mut pause = match session.turn_away() {
-            Some(refusal) => {
-                session.tally.rejected_connections.add(1);
-                session.reply.error(refusal);
-                Pause::Close
-            }
-            None => {
-                session.tally.connections.add(1);
-                Pause::Input
-            }
-        };
-        let mut connection = Connection {
-            session,
-            socket,
-            input: Vec::new(),
-            consumed: 0,
-            needed_room_at: None,
-            has_news: false,
-            was_filled: false,
-            has_hung_up: false,
-            backlog: Backlog::default(),
-            is_stuck: false,
-            over_soft_limit_since: None,
-        };
-        while poll_fn(|context| connection.poll_turn(context, &mut pause)).await? {
-            if connection.session.leave_hint(&connection.input[connection.consumed..]) {
-                after_those_ready().await;
-            }
-            pause = connection.execute();
-        }
-        let Connection { session, mut socket, .. } = connection;
-        drop(session);
-        if let Pause::Close = pause {
-            socket.shutdown().await?;
-            _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut socket, &mut tokio::io::sink()))
-                .await;
-        }
-        Ok(())
-    }
-}
-
-/// Without this, a subscriber whose machine has vanished would stay for ever.
-fn probe_when_silent(socket: &TcpStream, silence: Duration) {
-    if !silence.is_zero() {
-        let interval = (silence / 3).max(Duration::from_secs(1));
-        let probes = TcpKeepalive::new().with_time(silence).with_interval(interval).with_retries(3);
-        // The system refuses a time of many hours, and its own then applies.
-        _ = SockRef::from(socket).set_tcp_keepalive(&probes);
-    }
-}
-
 impl Session<'_> {
     /// Adds it to the server's clients, or says why not.
     fn turn_away(&self) -> Option<&'static str> {
@@ -128,68 +66,151 @@ impl Session<'_> {
     }
 }
 
-impl Connection<'_> {
-    fn execute(&mut self) -> Pause {
-        let was_full = std::mem::take(&mut self.was_filled);
-        let mut rest = &self.input[self.consumed..];
-        let pause = match self.session.execute(&mut rest) {
-            // The next read would be ready at once, and so would the one after it.
-            Pause::Input if was_full => Pause::for_others(),
-            pause => pause,
+impl<'s> Connection<'s> {
+    pub fn new(
+        server: &'s Server,
+        thread: usize,
+        socket: Accepted,
+        waker: Waker,
+    ) -> io::Result<Self> {
+        let addresses =
+            Addresses { peer: socket.stream.peer_addr()?, local: socket.stream.local_addr()? };
+        let client = server.clients.create(addresses, waker, server.nanos());
+        client.status.lock().descriptor = socket.stream.as_raw_fd();
+        let mut session = Session::new(server, thread, client);
+        socket.set_up(session.settings.keepalive)?;
+        let pause = match session.turn_away() {
+            Some(refusal) => {
+                session.tally.rejected_connections.add(1);
+                session.reply.error(refusal);
+                Pause::Close
+            }
+            None => {
+                session.tally.connections.add(1);
+                Pause::Input
+            }
         };
+        Ok(Self {
+            session,
+            socket,
+            pause,
+            input: Vec::new(),
+            consumed: 0,
+            needed_room_at: None,
+            has_news: false,
+            was_filled: false,
+            has_hung_up: false,
+            backlog: Backlog::default(),
+            is_stuck: false,
+            over_soft_limit_since: None,
+        })
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.socket.stream.as_raw_fd()
+    }
+
+    /// Reads once, if it should. Returns how much input it has to run.
+    #[inline]
+    pub fn receive(&mut self, readiness: &mut Readiness) -> usize {
+        if readiness.is_readable && self.wants_input() && self.read(readiness).is_err() {
+            self.session.client.kill();
+        }
+        if self.has_news { self.unrun().len() } else { 0 }
+    }
+
+    #[inline]
+    pub fn leave_hint(&self) {
+        self.session.leave_hint(self.unrun());
+    }
+
+    /// Gives the session one turn, if it can go on.
+    #[inline]
+    pub fn run(&mut self) {
+        if let Some(needed_at) = self.needed_room_at {
+            self.give_back_room(needed_at);
+        }
+        self.poll_pause();
+        if self.can_execute() && !self.session.client.is_killed() {
+            self.execute();
+            self.poll_pause();
+        }
+        self.session.collect_mail();
+    }
+
+    #[inline]
+    pub fn send(&mut self, readiness: Readiness) -> Next {
+        let is_flushed = match self.flush() {
+            Ok(()) => true,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
+            Err(_) => return Next::End,
+        };
+        if self.session.client.is_killed() || (!is_flushed && self.is_over_output_limit()) {
+            return Next::End;
+        }
+        match self.pause {
+            _ if self.can_execute() => Next::Again,
+            Pause::Close if is_flushed => Next::End,
+            Pause::Input if is_flushed && self.is_over() => Next::End,
+            _ if readiness.is_readable && self.wants_input() => Next::Again,
+            _ => Next::Wait,
+        }
+    }
+
+    pub fn close(self) {
+        let Self { session, socket, pause, .. } = self;
+        drop(session);
+        if let Pause::Close = pause {
+            socket.linger();
+        }
+    }
+
+    #[inline]
+    fn unrun(&self) -> &[u8] {
+        &self.input[self.consumed..]
+    }
+
+    /// It takes no more requests.
+    #[inline]
+    fn is_over(&self) -> bool {
+        self.has_hung_up || self.session.client.is_draining()
+    }
+
+    #[inline]
+    fn can_execute(&self) -> bool {
+        let is_held = || {
+            self.unsent_bytes() > MAX_UNSENT_BYTES && self.session.output_limit().hard_bytes == 0
+        };
+        self.has_news && matches!(self.pause, Pause::Input) && !is_held()
+    }
+
+    #[inline]
+    fn wants_input(&self) -> bool {
+        // Or a client that sends faster than it is served would fill the memory.
+        let has_enough = match self.pause {
+            Pause::Until(_) => self.unrun().len() >= READ_AHEAD_BYTES,
+            _ => self.can_execute(),
+        };
+        !has_enough && !self.is_over()
+    }
+
+    fn execute(&mut self) {
+        let mut rest = &self.input[self.consumed..];
+        self.pause = self.session.execute(&mut rest);
         let unrun = rest.len();
         if self.input.len() > KEPT_BYTES {
             self.needed_room_at = Some(self.session.clock);
             self.session.client.status.lock().holds_room = true;
         }
         self.consumed = self.input.len() - unrun;
-        self.has_news = !matches!(pause, Pause::Input);
+        self.has_news = !matches!(self.pause, Pause::Input);
         if self.consumed >= unrun {
             self.input.drain(..std::mem::take(&mut self.consumed));
         }
-        if was_full && self.input.capacity() < KEPT_BYTES / 4 {
+        if std::mem::take(&mut self.was_filled) && self.input.capacity() < KEPT_BYTES / 4 {
             self.input.reserve(2 * self.input.capacity());
         }
-        self.session.report(&pause, unrun);
-        pause
-    }
-
-    /// Sends and receives until the session can go on, or with `false` until the connection is over.
-    fn poll_turn(&mut self, context: &mut Context, pause: &mut Pause) -> Poll<io::Result<bool>> {
-        if let Some(needed_at) = self.needed_room_at {
-            self.give_back_room(needed_at);
-        }
-        loop {
-            self.poll_pause(context, pause);
-            self.session.collect_mail();
-            let is_flushed = self.poll_flush(context)?.is_ready();
-            if self.session.client.is_killed() || (!is_flushed && self.is_over_output_limit()) {
-                return Poll::Ready(Ok(false));
-            }
-            let is_held = self.unsent_bytes() > MAX_UNSENT_BYTES
-                && self.session.output_limit().hard_bytes == 0;
-            let is_over = self.has_hung_up || self.session.client.is_draining();
-            match pause {
-                Pause::Input if self.has_news && !is_held => return Poll::Ready(Ok(true)),
-                Pause::Blocked(wait, _) if is_over => {
-                    // It may have been answered meanwhile, and then that answer is sent.
-                    self.session.server.release(&self.session.client, *wait, |_| ());
-                    *pause = Pause::Close;
-                }
-                // A client that has given up waiting does not expect its write to happen later.
-                Pause::Until(_) if self.has_hung_up && self.session.client.is_blocked() => {
-                    *pause = Pause::Close;
-                }
-                Pause::Close if is_flushed => return Poll::Ready(Ok(false)),
-                Pause::Input if is_over && is_flushed => return Poll::Ready(Ok(false)),
-                _ if is_over => return Poll::Pending,
-                // Or a client that sends faster than it is served would fill the memory.
-                Pause::Until(_) if self.input.len() - self.consumed >= READ_AHEAD_BYTES => {
-                    return Poll::Pending;
-                }
-                _ => ready!(self.poll_read(context))?,
-            }
-        }
+        self.session.report(&self.pause, unrun);
     }
 
     /// Not straight after a large request, since another often follows.
@@ -204,32 +225,53 @@ impl Connection<'_> {
         }
     }
 
-    /// Makes it `Pause::Input` if it is over.
-    fn poll_pause(&mut self, context: &mut Context, pause: &mut Pause) {
+    /// Makes the pause `Input` if it is over, or `Close` if it is not worth waiting out.
+    #[inline]
+    fn poll_pause(&mut self) {
+        if !matches!(self.pause, Pause::Input | Pause::Close)
+            && let Some(next) = self.after_pause()
+        {
+            self.pause = next;
+        }
+    }
+
+    fn after_pause(&mut self) -> Option<Pause> {
+        // An answer wakes nobody while older mail lies there.
+        self.session.collect_mail();
+        let is_over = self.is_over();
         let Session { server, client, reply, .. } = &mut self.session;
-        match pause {
-            Pause::Input | Pause::Close => return,
+        let context = &mut Context::from_waker(client.waker());
+        match &mut self.pause {
             Pause::Blocked(wait, timer) => {
                 if timer.as_mut().is_some_and(|it| it.as_mut().poll(context).is_ready()) {
                     server.release(client, *wait, Reply::null_array);
                 } else if client.blocked_in().is_some() {
-                    return;
+                    // It may be answered meanwhile, and then that answer is sent.
+                    is_over.then(|| server.release(client, *wait, |_| ()))?;
+                    return Some(Pause::Close);
                 }
             }
             Pause::Until(over) => match over.as_mut().poll(context) {
                 Poll::Ready(Some(mut owed)) => reply.raw(owed.flattened()),
                 Poll::Ready(None) => {}
-                Poll::Pending => return,
+                // A client that has given up waiting does not expect its write to happen later.
+                Poll::Pending => {
+                    return (self.has_hung_up && client.is_blocked()).then_some(Pause::Close);
+                }
             },
+            Pause::Input | Pause::Close => return None,
         }
-        *pause = Pause::Input;
+        Some(Pause::Input)
     }
 
-    fn poll_read(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+    #[inline]
+    fn read(&mut self, readiness: &mut Readiness) -> io::Result<()> {
         if self.input.capacity() - self.input.len() < READ_BYTES / 4 {
             self.input.reserve(READ_BYTES);
         }
-        let len = ready!(pin!(self.socket.read_buf(&mut self.input)).poll(context))?;
+        let Some(len) = self.socket.read(&mut self.input, readiness)? else {
+            return Ok(());
+        };
         self.was_filled = self.input.len() == self.input.capacity();
         self.session.tally.input_bytes.add(len as u64);
         (self.has_hung_up, self.has_news) = (len == 0, self.has_news || len > 0);
@@ -239,7 +281,7 @@ impl Connection<'_> {
             true => MAX_UNAUTHENTICATED_BYTES,
             false => self.session.settings.max_input_bytes,
         };
-        if self.input.len() - self.consumed + queued > limit {
+        if self.unrun().len() + queued > limit {
             tracing::warn!(
                 client = self.session.client.id,
                 "closing a client that is over client-query-buffer-limit"
@@ -247,13 +289,13 @@ impl Connection<'_> {
             self.session.tally.input_limit_closures.add(1);
             self.session.client.kill();
         }
-        Poll::Ready(Ok(()))
+        Ok(())
     }
 
-    fn poll_flush(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+    #[inline]
+    fn flush(&mut self) -> io::Result<()> {
         while self.unsent_bytes() > 0 {
-            let (socket, reply) = (Pin::new(&mut self.socket), &mut self.session.reply);
-            let written = ready!(self.backlog.poll_send(context, socket, reply))?;
+            let written = self.backlog.send(&self.socket.stream, &mut self.session.reply)?;
             self.session.tally.output_bytes.add(written as u64);
             if self.is_stuck {
                 // A client that is reading a long reply is not idle.
@@ -263,7 +305,7 @@ impl Connection<'_> {
             }
         }
         (self.is_stuck, self.over_soft_limit_since) = (false, None);
-        Poll::Ready(Ok(()))
+        Ok(())
     }
 
     fn unsent_bytes(&self) -> usize {
@@ -290,17 +332,4 @@ impl Connection<'_> {
         }
         must_close
     }
-}
-
-/// Goes to the back of the thread's queue. tokio's `yield_now` would also poll the sockets.
-async fn after_those_ready() {
-    let mut has_waited = false;
-    poll_fn(|context| match std::mem::replace(&mut has_waited, true) {
-        true => Poll::Ready(()),
-        false => {
-            context.waker().wake_by_ref();
-            Poll::Pending
-        }
-    })
-    .await;
 }

@@ -33,10 +33,10 @@ impl Server {
     pub async fn run_batch(self: &Arc<Self>, batch: Batch) -> Option<Reply> {
         let (server, thread) =
             (Arc::clone(self), usize::from(batch.addresses.peer.port()) % self.threads.len());
-        self.threads[thread]
-            .spawn(async move { server.run_detached(thread, batch).await })
-            .await
-            .ok()
+        let (answer, answered) = tokio::sync::oneshot::channel();
+        let run = async move { _ = answer.send(server.run_detached(thread, batch).await) };
+        self.threads[thread].inbox.spawn(run);
+        answered.await.ok()
     }
 
     async fn run_detached(&self, thread: usize, batch: Batch) -> Reply {

@@ -1,7 +1,7 @@
 //! The way into the keyspace: shared, for commands that lock their own keys' shards, or alone.
 //!
 //! A thread blocks here only for as long as a command takes. A script can take for ever, so it
-//! declares a long stay, and from then on others are turned back and wait as tasks.
+//! declares a long stay, and from then on others are turned back and wait without blocking.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::clock::{Clock, unix_millis};
+use super::event_loop::call_relief;
 use crate::engine::{Db, Keyspace, Options, StripedLock};
 
 /// How often one who is blocked looks whether the stay in its way has become a long one.
@@ -57,14 +58,10 @@ impl Gate {
     }
 
     /// For one who is alone and may stay for long. Until the result is dropped, which must be before
-    /// it leaves, others are turned back; and the calling thread's other tasks move to a new thread.
+    /// it leaves, others are turned back; and another thread serves the caller's event loop.
     pub fn stay_long(&self, since: Instant) -> impl Drop + use<'_> {
         self.long_stay.send_replace(Some(since));
-        // tokio gives a blocked worker's tasks to a new thread, and takes them back only if that
-        // has not begun. Once this task has run, it has.
-        let (ran, has_run) = std::sync::mpsc::channel();
-        tokio::spawn(async move { ran.send(()) });
-        _ = tokio::task::block_in_place(|| has_run.recv());
+        call_relief();
         scopeguard::guard((), |()| _ = self.long_stay.send_replace(None))
     }
 

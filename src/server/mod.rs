@@ -1,5 +1,6 @@
 //! The Redis server: connections, their sessions, and the commands that concern more than data.
 //!
+//! Each thread's `event_loop` serves its connections.
 //! A `connection` moves bytes, and its `session` runs the requests among them: `pipeline` takes them
 //! a window at a time through the `gate` to the keyspace, and `dispatch` admits and runs each. A
 //! session never waits while it holds a lock: it returns a `Pause`, and its connection waits.
@@ -14,6 +15,7 @@ mod clock;
 mod connection;
 mod detached;
 mod dispatch;
+mod event_loop;
 mod freeing;
 mod gate;
 mod handshake;
@@ -25,22 +27,24 @@ mod rows;
 mod scripting;
 mod session;
 mod settings;
+mod socket;
 mod tally;
 mod tracking;
 mod transactions;
 mod upkeep;
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 pub use client::Addresses;
 pub use detached::Batch;
+pub use event_loop::EventLoop;
 pub use settings::{Password, Setting, Settings, Written};
 
 use crate::cache::Cache;
@@ -49,9 +53,11 @@ use admin::Admin;
 use blocking::Waiters;
 use client::Clients;
 use clock::Clock;
+use event_loop::Inbox;
 use gate::Gate;
 use pubsub::PubSub;
 use scripting::Scripting;
+use socket::Accepted;
 use tally::Tally;
 use tracking::Tracking;
 use upkeep::Leftovers;
@@ -81,22 +87,31 @@ pub struct Server {
     waiters: Mutex<Waiters>,
     leftovers: Mutex<Leftovers>,
     cache: Arc<Cache>,
-    /// The runtime of each thread that serves sessions, what that thread has counted, and the keys
+    /// Each thread that serves sessions, what that thread has counted, and the keys
     /// that its sessions are about to use.
-    threads: Vec<Handle>,
+    threads: Vec<Thread>,
     tallies: Box<[CachePadded<Tally>]>,
     hints: Box<[CachePadded<Mutex<Vec<Hint>>>]>,
     clock: Clock,
 }
 
+struct Thread {
+    inbox: Arc<Inbox>,
+    connections: TaskTracker,
+}
+
 impl Server {
-    /// Each of `threads` must be a multi-thread runtime with one worker, so that a long script can
-    /// leave the rest of its connections to a new thread.
+    /// Also returns the event loops, for the caller to run on a thread each.
     pub fn start(
         settings: Settings,
         cache: Arc<Cache>,
-        threads: Vec<Handle>,
-    ) -> std::io::Result<Arc<Self>> {
+    ) -> std::io::Result<(Arc<Self>, Vec<EventLoop>)> {
+        let thread = |number| {
+            let (event_loop, inbox) = EventLoop::new(number)?;
+            Ok((event_loop, Thread { inbox, connections: TaskTracker::new() }))
+        };
+        let (loops, threads): (Vec<_>, Vec<_>) =
+            (0..settings.threads).map(thread).collect::<std::io::Result<_>>()?;
         let garbage = freeing::start()?;
         let keyspace = Keyspace::new(threads.len(), move |it| _ = garbage.send(it));
         let server = Arc::new(Self {
@@ -116,14 +131,33 @@ impl Server {
             threads,
             clock: Clock::start(),
         });
-        server.threads[0].spawn(Arc::clone(&server).keep_up());
-        Ok(server)
+        server.threads[0].inbox.spawn(Arc::clone(&server).keep_up());
+        Ok((server, loops))
+    }
+
+    /// Serves a connection, which must not block, on the thread that has the fewest.
+    pub fn adopt(&self, stream: TcpStream) {
+        let thread = self.threads.iter().min_by_key(|thread| thread.connections.len());
+        let Thread { inbox, connections } = thread.expect("there is at least one thread");
+        inbox.adopt(Accepted { stream, _open: connections.token() });
     }
 
     /// Closes each connection once it has answered what it has read.
     pub fn drain(&self) {
         self.admin.suspension.end();
         self.clients.drain();
+        self.threads.iter().for_each(|thread| _ = thread.connections.close());
+    }
+
+    pub async fn drained(&self) {
+        for thread in &self.threads {
+            thread.connections.wait().await;
+        }
+    }
+
+    /// Ends the event loops, and with them whatever connections are left.
+    pub fn stop(&self) {
+        self.threads.iter().for_each(|thread| thread.inbox.stop());
     }
 
     #[inline]

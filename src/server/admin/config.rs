@@ -75,7 +75,7 @@ fn changed(mut settings: Settings, words: Args) -> Outcome<Settings> {
     for (at, &[name, _]) in pairs.iter().enumerate() {
         let start = b"ERR Unknown option or number of arguments for CONFIG SET - '";
         let setting = Setting::named(name).ok_or_else(|| Stop::joined(&[start, name, b"'"]))?;
-        if let Access::Closed(kind) = setting.access {
+        if let Access::Closed(kind) | Access::AtStart(kind, _) = setting.access {
             return Err(failed(name, &format!("can't set {kind} config")));
         }
         if pairs[..at].iter().any(|[earlier, _]| earlier.eq_ignore_ascii_case(name)) {

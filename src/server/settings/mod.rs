@@ -32,6 +32,7 @@ pub struct Settings {
     /// A command that takes this long is an event for LATENCY. None is if it is zero.
     pub(super) latency_threshold: Duration,
     pub(super) ticks_per_second: u32,
+    pub(super) threads: usize,
     hints: Hints,
     /// These two are only reported.
     pub address: SocketAddr,
@@ -124,6 +125,8 @@ impl Default for Settings {
             slowlog_max_len: 128,
             latency_threshold: Duration::ZERO,
             ticks_per_second: 10,
+            // The other half are for HTTP, for saving, and for the system's own work on the network.
+            threads: std::thread::available_parallelism().map_or(1, |it| it.get().div_ceil(2)),
             hints: Hints {
                 dynamic_hz: true,
                 active_rehashing: true,

@@ -17,6 +17,8 @@ pub struct Setting {
 
 pub enum Access {
     Free(fn(&mut Settings, Written) -> Result<(), Problem>),
+    /// Only the configuration can set it. The word is Redis's for why a client cannot.
+    AtStart(&'static str, fn(&mut Settings, Written) -> Result<(), Problem>),
     /// It can be set only to what it is, for this reason.
     Pinned(&'static str),
     /// A client cannot set it at all. The word is Redis's for why not.
@@ -85,6 +87,7 @@ const FIXED: &[Setting] = &[
     Setting { names: &["save"],            show: |_| "".into(),                         access: NO_PERSISTENCE },
     Setting { names: &["activedefrag"],    show: |_| "no".into(),                       access: Access::Pinned("Levee does not defragment") },
     Setting { names: &["protected-mode"],  show: |_| "yes".into(),                      access: Access::Pinned("other machines always need a password") },
+    Setting { names: &["io-threads"],      show: |it| it.threads.to_string().into(),    access: Access::AtStart("immutable", |it, written| Integer(1, 256).read(written, &mut it.threads)) },
     Setting { names: &["databases"],       show: |_| DATABASES.to_string().into(),      access: IMMUTABLE },
     Setting { names: &["cluster-enabled"], show: |_| "no".into(),                       access: IMMUTABLE },
     Setting { names: &["bind"],            show: |it| it.address.ip().to_string().into(),   access: IMMUTABLE },
@@ -104,7 +107,7 @@ impl Setting {
     /// After a refusal, `settings` may be half changed.
     pub fn set(&self, settings: &mut Settings, written: Written) -> Result<(), Problem> {
         let reason = match self.access {
-            Access::Free(set) => return set(settings, written),
+            Access::Free(set) | Access::AtStart(_, set) => return set(settings, written),
             Access::Pinned(reason) => reason,
             Access::Closed(_) => "this cannot be changed here",
         };

@@ -31,11 +31,17 @@ impl Config {
             .set("resp.listen", "127.0.0.1:0")
             .set("engine.appendonly", false)
             .set("engine.save", "")
+            // On any machine, so that clients who race do run at once.
+            .threads(2)
     }
 
     pub fn set(mut self, dotted_key: &str, value: impl Into<toml::Value>) -> Self {
         self.settings.insert(dotted_key.into(), value.into());
         self
+    }
+
+    pub fn threads(self, count: usize) -> Self {
+        self.env("LEVEE_ENGINE__IO_THREADS", &count.to_string())
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {

@@ -24,7 +24,7 @@ mod words;
 use generator::Generator;
 use pair::Pair;
 
-use crate::support::{Levee, Protocol, Reference};
+use crate::support::{Config, Protocol, Reference};
 
 const DEFAULT_SEED: u64 = 1;
 /// In each of a test's four rounds.
@@ -47,7 +47,9 @@ pub struct Family {
 pub fn compare(families: &[&Family]) {
     let seed = from_environment("LEVEE_TEST_SEED").unwrap_or(DEFAULT_SEED);
     let steps = from_environment("LEVEE_TEST_STEPS").unwrap_or(DEFAULT_STEPS);
-    let (levee, reference) = (Levee::start(), Reference::start());
+    // One thread takes no shards, and two would fault a command that leaves a key undeclared.
+    let levee = Config::new().threads(1 + usize::from(families.len() == 1)).serve();
+    let reference = Reference::start();
     let is_older = older::detect(&reference);
     let mut generator = Generator::new(families, seed);
     let small: Vec<_> = families.iter().flat_map(|family| family.small_encodings).collect();
