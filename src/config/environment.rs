@@ -6,8 +6,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 /// Settings that are text even when they look like a number, a date or a boolean.
-const ALWAYS_TEXT: [&str; 7] =
-    ["url", "table", "dir", "pattern", "order", "password", "requirepass"];
+const ALWAYS_TEXT: [&str; 9] =
+    ["url", "table", "dir", "pattern", "order", "password", "requirepass", "where", "sql"];
 
 pub struct Override {
     pub variable: String,

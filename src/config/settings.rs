@@ -150,6 +150,8 @@ struct Resource {
     writable: bool,
     key: Option<Vec<String>>,
     columns: Option<Vec<String>>,
+    #[serde(rename = "where")]
+    condition: Option<String>,
     validate: BTreeMap<String, Rule>,
     rate_limit: Option<RateLimit>,
     warm: Option<Warm>,
@@ -176,6 +178,7 @@ impl Resource {
             writable: self.writable,
             key: self.key,
             columns: self.columns,
+            condition: self.condition,
             rules: self.validate.into_iter().map(|(column, rule)| (column, rule.0)).collect(),
             warm: self.warm.map(|it| it.0),
         };

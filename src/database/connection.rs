@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::lexer::{Syntax, Token};
 use super::scan::Stored;
-use super::{Changes, Error, Listed, Location, Migration, Options, Scan, postgres, sqlite};
+use super::{
+    Changes, Error, Listed, Location, Migration, Options, Scan, condition, postgres, sqlite,
+};
 use crate::schema::{Definition, Key, Misfit, Resource, Step, Table};
 
 /// The database enforces `query_timeout` itself. Levee waits this much longer before it takes the
@@ -29,6 +32,8 @@ pub enum Role {
 pub trait Connection: Send {
     fn server(&self) -> &ServerId;
 
+    fn syntax(&self) -> Syntax;
+
     /// Runs statements that have no parameters.
     async fn execute(&mut self, script: &str) -> Result<(), Error>;
 
@@ -51,7 +56,8 @@ pub trait Connection: Send {
     /// The row's JSON, which then cannot change until the transaction ends.
     async fn lock_row(&mut self, resource: &Resource, key: &Key) -> Result<Option<String>, Error>;
 
-    /// Runs a step, and returns the JSON of the row that it touched.
+    /// Runs a step, and returns the JSON of the row that it touched. It fails if that row is left
+    /// outside the resource's `where`.
     async fn apply(
         &mut self,
         resource: &Resource,
@@ -74,6 +80,12 @@ pub trait Connection: Send {
 
     /// The definition's table, wholly as of one moment.
     async fn inspect(&mut self, wanted: &Definition) -> Result<Option<Table>, Error>;
+
+    /// Why some SQL could give another result with no row changed, to finish the sentence "it ...".
+    async fn volatility(&mut self, tokens: &[Token]) -> Result<Option<String>, Error>;
+
+    /// Fails unless a condition is valid for the table's rows. It waits for no lock on the table.
+    async fn try_condition(&mut self, table: &Table, condition: &str) -> Result<(), Error>;
 
     /// The user's own tables, without views.
     async fn list_tables(&mut self) -> Result<Vec<Listed>, Error>;
@@ -120,12 +132,29 @@ pub async fn resolve(
     connection: &mut dyn Connection,
     wanted: &Definition,
 ) -> Result<Result<Resource, Misfit>, Error> {
-    match connection.inspect(wanted).await {
-        Ok(table) => Ok(Resource::new(wanted, table)),
-        Err(error) if error.is_transient() => Err(error),
-        Err(error) => {
-            Ok(Err(Misfit::Unreadable { table: wanted.table.clone(), cause: error.to_string() }))
+    let unreadable = |cause| Misfit::Unreadable { table: wanted.table.clone(), cause };
+    let table = or_misfit(connection.inspect(wanted).await, unreadable)?;
+    let resource = table.and_then(|table| Resource::new(wanted, table));
+    Ok(match (resource, &wanted.condition) {
+        (Ok(mut resource), Some(text)) => {
+            let prepared = condition::prepare(connection, &resource.table, text).await;
+            or_misfit(prepared, Misfit::Condition)?.map(|condition| {
+                resource.condition = Some(condition);
+                resource
+            })
         }
+        (resource, _) => resource,
+    })
+}
+
+/// A refusal that will not pass by itself is the definition's fault.
+fn or_misfit<T>(
+    outcome: Result<T, Error>,
+    misfit: impl FnOnce(String) -> Misfit,
+) -> Result<Result<T, Misfit>, Error> {
+    match outcome {
+        Err(error) if error.is_transient() => Err(error),
+        outcome => Ok(outcome.map_err(|error| misfit(error.to_string()))),
     }
 }
 

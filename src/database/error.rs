@@ -33,6 +33,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// SQL from the configuration that Levee refuses, as the database would a syntax error.
+    pub(super) fn unusable(cause: impl Into<String>) -> Self {
+        Self::Refused { sqlstate: "42601".to_owned(), message: cause.into() }
+    }
+
     pub fn sqlstate(&self) -> Option<&str> {
         match self {
             Self::Refused { sqlstate, .. } => Some(sqlstate),

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::sql::{identifier, join};
+use super::sql::{identifier, join, rows_of};
 use crate::schema::{Column, Key, Resource, Selection, Sort, spell_real};
 
 const KEYS_PER_PAGE: u64 = 5000;
@@ -70,7 +70,7 @@ impl Scan {
         format!(
             "select {} from {} t where {} and {} order by {}{} limit {}",
             select(&key),
-            resource.table.sql_name,
+            rows_of(resource),
             join(&key, " and ", |column| format!("{column} is not null")),
             if self.after.is_empty() { "true".to_owned() } else { after(&key) },
             join(&self.order, "", |it| format!(

@@ -104,7 +104,10 @@ impl<'a> Transaction<'a> {
         let is_final = changes.is_single(&resource.table) && resource.has_primary_key();
         let key = self.write.written_key(resource, &returned)?;
         let reread = match key.as_ref().filter(|_| !is_final) {
-            Some(key) => within(limit, connection.lock_row(resource, key)).await?,
+            Some(key) => match within(limit, connection.lock_row(resource, key)).await? {
+                None if resource.condition.is_some() => return Err(WriteError::Outside.into()),
+                reread => reread,
+            },
             None => None,
         };
         let row = Row::new(reread.unwrap_or(returned));

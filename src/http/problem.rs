@@ -119,6 +119,7 @@ impl From<WriteError> for Problem {
             NoRow => (StatusCode::NOT_FOUND, "row_not_found"),
             ConditionFailed => (StatusCode::PRECONDITION_FAILED, "precondition_failed"),
             Skipped => (StatusCode::CONFLICT, "write_skipped"),
+            Outside => (StatusCode::FORBIDDEN, "outside_resource"),
         };
         Self::new(status, code, error)
     }

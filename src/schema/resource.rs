@@ -13,6 +13,8 @@ pub struct Definition {
     pub writable: bool,
     pub key: Option<Vec<String>>,
     pub columns: Option<Vec<String>>,
+    /// The setting `where`.
+    pub condition: Option<String>,
     /// By key column.
     pub rules: BTreeMap<String, Rule>,
     /// The rows to load at start-up, and at each scheduled refresh.
@@ -47,6 +49,8 @@ pub enum Misfit {
     BoundWithoutNumber(String),
     #[error("`warm` needs rows that have a key; set `key`")]
     WarmWithoutKey,
+    #[error("`where` cannot be used: {0}")]
+    Condition(String),
     #[error("the database cannot describe \"{table}\": {cause}")]
     Unreadable { table: String, cause: String },
 }
@@ -60,6 +64,8 @@ pub struct Resource {
     pub columns: Vec<Column>,
     /// Empty if the table has no primary key and the definition names none.
     pub key: Vec<Column>,
+    /// SQL that is true of the table's rows that are exposed, once the database has accepted it.
+    pub condition: Option<String>,
     pub warm: Option<Selection>,
     /// Each with the position of its column in the key.
     rules: Vec<(usize, Rule)>,
@@ -102,6 +108,7 @@ impl Resource {
         Ok(Self {
             name: definition.name.clone(),
             writable: definition.writable,
+            condition: None,
             warm: definition.warm.clone(),
             rules: definition.rules.iter().map(fit).collect::<Result<_, _>>()?,
             table,

@@ -35,6 +35,8 @@ pub enum WriteError {
     ConditionFailed,
     #[error("a trigger or a row policy kept the write from happening")]
     Skipped,
+    #[error("the write would leave a row outside the resource")]
+    Outside,
 }
 
 #[derive(Debug)]

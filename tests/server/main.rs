@@ -11,6 +11,7 @@ mod bad_input;
 mod budget;
 mod change_log;
 mod commands;
+mod conditions;
 mod configuration;
 mod database_16;
 mod defences;

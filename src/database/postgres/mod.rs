@@ -4,6 +4,7 @@ mod catalog;
 mod install;
 mod log;
 mod rows;
+mod volatility;
 
 use std::time::Duration;
 
@@ -12,7 +13,9 @@ use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError, PgSeverity
 use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 
 use super::connection::{Connection, Fingerprint, Role, ServerId};
+use super::lexer::{Syntax, Token};
 use super::scan::Stored;
+use super::sql::{identifier, join};
 use super::{Changes, Error, Listed, Migration, Scan};
 use crate::schema::{Definition, Key, Resource, Step, Table};
 
@@ -77,6 +80,10 @@ pub fn translate(error: &PgDatabaseError) -> Error {
 impl Connection for Postgres {
     fn server(&self) -> &ServerId {
         &self.server
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::Postgres
     }
 
     async fn execute(&mut self, script: &str) -> Result<(), Error> {
@@ -149,6 +156,17 @@ impl Connection for Postgres {
         let inspection = catalog::inspect(&mut self.wire, wanted).await;
         self.execute("rollback").await?;
         inspection
+    }
+
+    async fn volatility(&mut self, tokens: &[Token]) -> Result<Option<String>, Error> {
+        volatility::cause(&mut self.wire, tokens).await
+    }
+
+    async fn try_condition(&mut self, table: &Table, condition: &str) -> Result<(), Error> {
+        let columns =
+            join(&table.columns, ", ", |it| format!("{} {}", identifier(&it.name), it.sql_type));
+        let no_rows = format!("json_to_recordset('[]') as \"levee row\"({columns})");
+        self.execute(&format!("select from {no_rows} where {condition}")).await
     }
 
     async fn list_tables(&mut self) -> Result<Vec<Listed>, Error> {

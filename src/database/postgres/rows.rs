@@ -8,9 +8,9 @@ use sqlx::postgres::PgConnection;
 use sqlx::{AssertSqlSafe, Executor as _};
 
 use crate::database::scan::Stored;
-use crate::database::sql::{identifier, join};
+use crate::database::sql::{identifier, is_inside, join, rows_of};
 use crate::database::{Error, Scan};
-use crate::schema::{Assignment, Column, Key, Resource, Step};
+use crate::schema::{Assignment, Column, Key, Resource, Step, WriteError};
 
 const CARDINALITY_VIOLATION: &str = "21000";
 
@@ -26,7 +26,7 @@ pub async fn load(
         "select (select {json} from {table} t where {matches}) \
          from unnest({arrays}) with ordinality as k({parts}, position) order by position",
         json = row_json(resource),
-        table = resource.table.sql_name,
+        table = rows_of(resource),
         matches = key_matches(resource, |at| format!("k.part{at}")),
         arrays = join(positions(), ", ", |at| format!("(select ${at}::text[])")),
         parts = join(positions(), ", ", |at| format!("part{at}")),
@@ -74,10 +74,10 @@ pub async fn lock(
     let sql = format!(
         "select {} from {} t where {} limit 2 for no key update of t",
         row_json(resource),
-        resource.table.sql_name,
+        rows_of(resource),
         key_matches(resource, |at| format!("${at}")),
     );
-    fetch_row(wire, sql, key.parts()).await
+    Ok(fetch_row(wire, sql, key.parts()).await?.flatten())
 }
 
 pub async fn apply(
@@ -93,7 +93,8 @@ pub async fn apply(
     }
     let body = Body::of(step.assignments());
     let key = step.key().into_iter().flat_map(Key::parts);
-    let matches = key_matches(resource, |at| format!("${at}"));
+    let inside = is_inside(resource);
+    let matches = format!("{} and {inside}", key_matches(resource, |at| format!("${at}")));
     let source = body.as_ref().map(|body| body.source(key.clone().count() + 1));
     let statement = match (step, source) {
         (Step::Delete(_), _) => format!("delete from {table} t where {matches}"),
@@ -102,14 +103,13 @@ pub async fn apply(
             "insert into {table} as t ({}) overriding system value select * from {source}",
             join(assignments, ", ", |(column, _)| identifier(&column.name)),
         ),
-        (Step::Update(_, assignments), source) => format!(
-            "update {table} t set {} {} where {matches}",
-            join(assignments, ", ", |(column, assignment)| set(column, assignment)),
-            source.map_or_else(String::new, |source| format!("from {source}")),
-        ),
+        (Step::Update(_, assignments), source) => {
+            format!("update {table} t set {} where {matches}", set(assignments, source))
+        }
     };
-    let sql = format!("{statement} returning {}", row_json(resource));
-    fetch_row(wire, sql, key.chain(body.as_ref().map(|body| body.json.as_str()))).await
+    let sql = format!("{statement} returning case when {inside} then {} end", row_json(resource));
+    let row = fetch_row(wire, sql, key.chain(body.as_ref().map(|body| body.json.as_str()))).await?;
+    Ok(row.map(|json| json.ok_or(WriteError::Outside)).transpose()?)
 }
 
 fn may_duplicate_key(resource: &Resource, step: &Step<'_>) -> bool {
@@ -171,13 +171,19 @@ impl Body {
     }
 }
 
-fn set(column: &Column, assignment: &Assignment<'_>) -> String {
-    let name = identifier(&column.name);
-    match assignment {
-        Assignment::Json(_) | Assignment::KeyPart(_) => format!("{name} = body.{name}"),
-        Assignment::Default => format!("{name} = {}", column.sql_default),
-        Assignment::Unchanged => format!("{name} = t.{name}"),
+/// The body is read in a subquery. In FROM, its columns would be in the way of a `where`'s.
+fn set(assignments: &[(&Column, Assignment<'_>)], source: Option<String>) -> String {
+    let (mut given, mut clauses) = (Vec::new(), Vec::new());
+    for (column, assignment) in assignments {
+        let name = identifier(&column.name);
+        match assignment {
+            Assignment::Json(_) | Assignment::KeyPart(_) => given.push(name),
+            Assignment::Default => clauses.push(format!("{name} = {}", column.sql_default)),
+            Assignment::Unchanged => clauses.push(format!("{name} = t.{name}")),
+        }
     }
+    clauses.extend(source.map(|it| format!("({}) = (select * from {it})", given.join(", "))));
+    clauses.join(", ")
 }
 
 fn row_json(resource: &Resource) -> String {
@@ -202,7 +208,7 @@ async fn fetch_row(
     wire: &mut PgConnection,
     sql: String,
     parameters: impl Iterator<Item = &str>,
-) -> Result<Option<String>, Error> {
+) -> Result<Option<Option<String>>, Error> {
     let query = parameters.fold(sqlx::query_scalar(AssertSqlSafe(sql)), |query, it| query.bind(it));
     Error::at_most_one(query.fetch_all(wire).await?)
 }

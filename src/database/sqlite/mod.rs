@@ -6,6 +6,7 @@ mod install;
 mod log;
 mod probe;
 mod rows;
+mod volatility;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
 use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 
 use super::connection::{Connection, Fingerprint, ServerId};
+use super::lexer::{Syntax, Token};
 use super::scan::Stored;
 use super::{Changes, Error, Listed, Migration, Scan};
 use crate::clock::{AtomicMoment, Moment};
@@ -150,6 +152,10 @@ impl Connection for Sqlite {
         &self.file
     }
 
+    fn syntax(&self) -> Syntax {
+        Syntax::Sqlite
+    }
+
     async fn execute(&mut self, script: &str) -> Result<(), Error> {
         self.within(LONG_LIMIT).execute(AssertSqlSafe(script)).await?;
         Ok(())
@@ -240,6 +246,15 @@ impl Connection for Sqlite {
         let inspection = inspection.await;
         self.execute("rollback").await?;
         inspection
+    }
+
+    async fn volatility(&mut self, tokens: &[Token]) -> Result<Option<String>, Error> {
+        volatility::cause(self.timed(), tokens).await
+    }
+
+    async fn try_condition(&mut self, table: &Table, condition: &str) -> Result<(), Error> {
+        let rows = format!("{} as \"levee row\"", table.sql_name);
+        self.execute(&format!("select 1 from {rows} where {condition} limit 0")).await
     }
 
     async fn list_tables(&mut self) -> Result<Vec<Listed>, Error> {

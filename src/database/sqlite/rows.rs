@@ -8,7 +8,7 @@ use sqlx::sqlite::{SqliteArguments, SqliteConnection, SqliteRow};
 use sqlx::{Arguments as _, AssertSqlSafe, Row as _, TypeInfo as _, ValueRef as _};
 
 use crate::database::scan::Stored;
-use crate::database::sql::{identifier, join};
+use crate::database::sql::{identifier, is_inside, join, rows_of};
 use crate::database::{Error, Scan};
 use crate::schema::{
     Assignment, Column, Key, Resource, Step, ValueKind, WriteError, parse_bytes, scalar_text,
@@ -25,7 +25,7 @@ pub async fn load(
     let sql = format!(
         "select {}, k.key from json_each(?1) k cross join {} t on {}",
         column_list(resource, "t"),
-        resource.table.sql_name,
+        rows_of(resource),
         key_matches(resource, "t", "k.value"),
     );
     let wanted = format!("[{}]", join(keys, ",", |key| candidates(resource, key)));
@@ -75,10 +75,11 @@ pub async fn apply(
     }
     let key = step.key().map(|key| Stored::Text(candidates(resource, key)).bind(&mut arguments));
     let matches = key.map(|key| key_matches(resource, table, &key)).unwrap_or_default();
+    let inside = is_inside(resource);
     // Not said unless needed, since it also overrides the OR IGNORE in the user's own triggers.
     let or_abort = if resource.table.resolves_conflicts { "or abort" } else { "" };
     let statement = match step {
-        Step::Delete(_) => format!("delete from {table} where {matches}"),
+        Step::Delete(_) => format!("delete from {table} where {matches} and {inside}"),
         Step::Insert(_) if assigned.is_empty() => {
             format!("insert {or_abort} into {table} default values")
         }
@@ -88,13 +89,21 @@ pub async fn apply(
             join(&assigned, ", ", |(_, value)| value.clone()),
         ),
         Step::Update(..) => format!(
-            "update {or_abort} {table} set {} where {matches}",
+            "update {or_abort} {table} set {} where {matches} and {inside}",
             join(&assigned, ", ", |(name, value)| format!("{name} = {value}")),
         ),
     };
-    let sql = format!("{statement} returning {}", column_list(resource, table));
+    let sql = format!("{statement} returning {}, {inside} is true", column_list(resource, table));
     let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(wire).await?;
-    Error::at_most_one(rows)?.map(|row| render(resource, &row)).transpose()
+    Error::at_most_one(rows)?.map(|row| render_written(resource, &row)).transpose()
+}
+
+/// For a row whose last value says whether it is within the resource's `where`.
+fn render_written(resource: &Resource, row: &SqliteRow) -> Result<String, Error> {
+    match row.try_get_unchecked(row.len() - 1)? {
+        true => render(resource, row),
+        false => Err(WriteError::Outside.into()),
+    }
 }
 
 fn column_list(resource: &Resource, table: &str) -> String {
