@@ -29,7 +29,7 @@ mod streams;
 mod strings;
 
 pub use arguments::{Argument, Keyword, Words, index_range};
-pub use databases::check_flush_mode;
+pub use databases::{check_flush_mode, database_at};
 pub use deadline::Expiry;
 pub use outcome::{Outcome, Stop, Wait};
 pub use pop::MultiPop;

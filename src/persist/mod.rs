@@ -4,6 +4,7 @@ pub mod disk;
 mod error;
 mod lock;
 mod manifest;
+pub mod records;
 
 pub use error::Error;
 pub use lock::Lock;

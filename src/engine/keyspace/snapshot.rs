@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use super::{DATABASES, Db, Size};
+use super::{DATABASES, Db, Shards, Size};
 use crate::engine::entries::{Captured, Entries, Tray};
 use crate::engine::{Entry, SHARDS, hash_of, shard_of};
 
@@ -50,7 +50,7 @@ impl Snapshot {
     pub fn walk(&mut self, db: &mut Db, batch: &mut Vec<Captured>, mut budget: usize) {
         while budget > 0 && !self.is_walked() {
             let tray = &self.trays[self.next_shard];
-            db.shards.hold(1 << self.next_shard);
+            db.hold(Shards(1 << self.next_shard));
             let tables = &mut db.shards.get_mut(self.next_shard).databases;
             match tables.iter_mut().find(|table| table.owes(tray)) {
                 Some(table) => table.walk(batch, &mut budget),
@@ -95,7 +95,7 @@ impl Db<'_> {
     /// [`Snapshot::walk`]. Tells whether there may be more.
     pub fn clear_abandoned_snapshot(&mut self, mut budget: usize) -> bool {
         for shard in 0..SHARDS {
-            self.shards.hold(1 << shard);
+            self.hold(Shards(1 << shard));
             for table in &mut self.shards.get_mut(shard).databases {
                 while table.is_in_walk() && !table.is_owing() {
                     table.walk(&mut Vec::new(), &mut budget);
