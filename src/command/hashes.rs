@@ -93,7 +93,11 @@ fn hincrbyfloat(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     };
     let event = Event(Class::HASH, "hincrbyfloat");
     let mut hash = db.edit_or_create::<Hash>(args[1])?;
-    hash.change(event, |hash| hash.update(args[2], packing, add).map(drop))
+    hash.change(event, |hash| hash.update(args[2], packing, add).map(drop))?;
+    if let Some(sum) = text.get() {
+        hash.journal_as(|_, draft| draft.add(&[b"HSET", args[1], args[2], sum]));
+    }
+    Ok(())
 }
 
 fn hdel(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {

@@ -1,6 +1,7 @@
 //! HyperLogLogs, which estimate how many distinct elements they have been given.
 
 use super::{Command, Keys, Outcome, Stop, commands};
+use crate::engine::values::Limits;
 use crate::engine::values::hyperloglog::{HyperLogLog, Invalid, Union};
 use crate::engine::{Class, Db, Event};
 use crate::resp::{Args, Reply};
@@ -25,14 +26,27 @@ impl From<Invalid> for Stop {
 }
 
 fn pfadd(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    let max_sparse_bytes = db.limits().hyperloglog_sparse_max_bytes;
-    let mut sketch = db.edit_or_create::<HyperLogLog>(args[1])?;
-    let is_new = sketch.is_new();
-    let changed = sketch.change(PFADD, |sketch| {
-        sketch.add(&args[2..], max_sparse_bytes).map(|raised| raised || is_new)
-    });
-    reply.flag(changed?);
+    reply.flag(raise(db, args[1], |sketch, max_sparse_bytes| {
+        sketch.add(&args[2..], max_sparse_bytes)
+    })?);
     Ok(())
+}
+
+/// Tells whether the key is new, or `change` says that it has changed.
+fn raise(
+    db: &mut Db,
+    key: &[u8],
+    change: impl FnOnce(&mut HyperLogLog, usize) -> Result<bool, Invalid>,
+) -> Outcome<bool> {
+    let max_sparse_bytes = db.limits().hyperloglog_sparse_max_bytes;
+    let mut sketch = db.edit_or_create::<HyperLogLog>(key)?;
+    let (is_new, was_dense) = (sketch.is_new(), sketch.is_dense());
+    let changed = sketch.change(PFADD, |it| change(it, max_sparse_bytes).map(|it| it || is_new))?;
+    // The setting decides what bytes the string has, and a replay assumes its default.
+    if !was_dense && max_sparse_bytes != Limits::default().hyperloglog_sparse_max_bytes {
+        sketch.journal_as(|it, draft| draft.add(&[b"SET", key, it.bytes(), b"KEEPTTL"]));
+    }
+    Ok(changed)
 }
 
 fn pfcount(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
@@ -61,11 +75,11 @@ fn count_of(db: &mut Db, key: &[u8]) -> Outcome<i64> {
 }
 
 fn pfmerge(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
-    let max_sparse_bytes = db.limits().hyperloglog_sparse_max_bytes;
     let mut union = Union::default();
     gather(db, &args[1..], &mut union)?;
-    let mut sketch = db.edit_or_create::<HyperLogLog>(args[1])?;
-    sketch.change(PFADD, |sketch| sketch.raise_to(&union, max_sparse_bytes))?;
+    raise(db, args[1], |sketch, max_sparse_bytes| {
+        sketch.raise_to(&union, max_sparse_bytes).map(|()| true)
+    })?;
     reply.ok();
     Ok(())
 }

@@ -3,9 +3,14 @@
 //! A handler is called with the shards of its declared keys held, and with as many arguments as its
 //! arity asks for. It writes one reply, or returns a [`Stop`], for which anything that it wrote is
 //! taken back. It checks all that can go wrong before it changes anything.
+//!
+//! A command that changes something is journaled as it came. If the same words on the same data
+//! might do something else, at another time or in another server, its handler ends with
+//! [`Db::journal_as`]. Deadlines need no such care.
 
 mod arguments;
 mod deadline;
+mod effects;
 mod outcome;
 mod pick;
 mod pop;

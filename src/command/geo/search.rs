@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::digits::{write_distance, write_point};
 use super::query::{Form, Query};
 use crate::command::sorted_sets::store;
-use crate::command::{Argument, Outcome, Positions, ReplyExt};
+use crate::command::{Argument, Outcome, Positions, ReplyExt, effects};
 use crate::engine::Db;
 use crate::engine::values::SortedSet;
 use crate::engine::values::geo::{Area, Match, Point};
@@ -77,6 +77,7 @@ fn search(db: &mut Db, args: Args, reply: &mut Reply, form: Form) -> Outcome {
     let set = SortedSet::of_elements(destination, &mut stored.collect::<Vec<_>>(), packing);
     let event = if let Form::Search { .. } = form { "geosearchstore" } else { "georadiusstore" };
     store(db, destination, set, event, reply);
+    effects::stored_sorted_set(db, destination);
     Ok(())
 }
 

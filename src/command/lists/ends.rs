@@ -104,12 +104,16 @@ fn take_from_first(
 ) -> Outcome<bool> {
     let limits = db.limits();
     for key in keys {
-        if let Some(list) = db.edit(key)? {
-            reply.array(2);
-            reply.bulk(key);
-            take(list, end, count, reply, &limits);
-            return Ok(true);
-        }
+        let Some(list) = db.edit(key)? else { continue };
+        reply.array(2);
+        reply.bulk(key);
+        take(list, end, count, reply, &limits);
+        db.journal_as(|draft| {
+            let mut digits = itoa::Buffer::new();
+            let count = count.map(|it| digits.format(it).as_bytes());
+            draft.add_joined(&[end.pick(b"LPOP", b"RPOP"), key], count.as_slice());
+        });
+        return Ok(true);
     }
     Ok(false)
 }

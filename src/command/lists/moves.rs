@@ -68,6 +68,8 @@ fn try_move(db: &mut Db, args: Args, (from, to): (End, End), reply: &mut Reply) 
         add(db.edit_or_create(target)?, to, &[&text], &limits);
         discard(db.edit_or_create(source)?, from, 1, &limits);
     }
+    let name = |end: End| end.pick("LEFT", "RIGHT").as_bytes();
+    db.journal_as(|draft| draft.add(&[b"LMOVE", source, target, name(from), name(to)]));
     reply.bulk(text);
     Ok(true)
 }

@@ -87,25 +87,39 @@ fn spop(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     match (db.edit::<Set>(args[1])?, count) {
         (None, None) => reply.null(),
         (None, Some(_)) | (_, Some(0)) => reply.set(0),
-        (Some(mut set), None) => {
-            set.change(SPOP, |set| set.remove_random(&mut rand::rng(), |it| reply.item(it)));
-        }
-        (Some(mut set), Some(count)) => {
-            set.change(SPOP, |set| pop_many(set, count, &limits, reply))
-        }
+        (Some(mut set), count) => set.change_with_draft(SPOP, |set, draft| {
+            let head = [b"SREM", args[1]];
+            let mut removal = draft.and_then(|draft| match count.unwrap_or(1) < set.len() {
+                true => Some(draft.list(&head, &[])),
+                false => {
+                    draft.add(&[b"DEL", args[1]]);
+                    None
+                }
+            });
+            count.inspect(|&count| reply.set(count.min(set.len())));
+            let give = |member: Item| {
+                let mut digits = itoa::Buffer::new();
+                let text = member.text(&mut digits);
+                removal.iter_mut().for_each(|command| command.push(&[text]));
+                reply.bulk(text);
+            };
+            match count {
+                None => set.remove_random(&mut rand::rng(), give),
+                Some(count) => pop_many(set, count, &limits, give),
+            }
+        }),
     }
     Ok(())
 }
 
-fn pop_many(set: &mut Set, count: usize, limits: &Limits, reply: &mut Reply) {
+fn pop_many(set: &mut Set, count: usize, limits: &Limits, mut give: impl FnMut(Item)) {
     let (rng, count) = (&mut rand::rng(), count.min(set.len()));
-    reply.set(count);
     let is_listpack = set.is_packed() && !set.is_table();
     if (set.len() - count) * POPPED_PER_KEPT <= count || (is_listpack && count > MAX_PACKED_POPS) {
         let mut is_chosen = chooser(count, set.len(), rng);
-        set.retain(limits, |member| is_chosen().then(|| reply.item(member)).is_none());
+        set.retain(limits, |member| is_chosen().then(|| give(member)).is_none());
     } else {
-        (0..count).for_each(|_| set.remove_random(rng, |member| reply.item(member)));
+        (0..count).for_each(|_| set.remove_random(rng, &mut give));
     }
 }
 

@@ -7,7 +7,7 @@ mod request;
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::{Command, Keys, MAX_REPLY_BYTES, Outcome, ReplyExt, Stop, commands};
+use super::{Command, Keys, MAX_REPLY_BYTES, Outcome, ReplyExt, Stop, commands, effects};
 use crate::engine::values::{End, Item, List, Set, SortedSet, Value};
 use crate::engine::{Class, Db, Entry, Event};
 use crate::number::parse_double;
@@ -64,6 +64,7 @@ fn run(db: &mut Db, key: &[u8], mut request: Request, reply: &mut Reply) -> Outc
         list.pack_if_small(&limits);
         db.insert(target, list.into_entry(), Event(Class::LIST, "sortstore"));
     }
+    effects::stored_list(db, target);
     reply.count(count);
     Ok(())
 }

@@ -107,6 +107,10 @@ impl Pop {
                 begin(key, ranks.len(), reply);
                 set.drain(ranks, self.direction, |element| self.listing.write(element, reply))
             });
+            set.journal_as(|_, draft| {
+                let (name, mut digits) = (name.as_bytes(), itoa::Buffer::new());
+                draft.add(&[name, key, digits.format(self.count).as_bytes()]);
+            });
             return Ok(true);
         }
         Ok(false)

@@ -1,11 +1,12 @@
 //! XCLAIM and XAUTOCLAIM, which hand pending entries to another consumer.
 
+use super::consumer::{Turn, as_consumer};
+use super::find_group;
 use super::ids::{self, Ids};
 use super::replies::StreamReply;
-use super::{as_consumer, find_group};
 use crate::command::{Argument, MAX_REPLY_BYTES, Outcome, Stop, Words};
 use crate::engine::values::Stream;
-use crate::engine::values::stream::{Group, Id, Log, Name, Pending, Record};
+use crate::engine::values::stream::{Group, Id, Pending, Record};
 use crate::engine::{Db, Millis};
 use crate::number::parse_integer;
 use crate::resp::{Args, Reply};
@@ -41,10 +42,11 @@ impl Claim {
     }
 
     /// Reads XCLAIM's options, and returns the id of LASTID.
-    fn read_options(&mut self, mut words: Words) -> Outcome<Id> {
+    fn read_options(&mut self, mut words: Words, is_replayed: bool) -> Outcome<Id> {
         let (now, mut last_id) = (self.now, Id::ZERO);
         // A client's clock may be off, so a time that cannot be is taken for the present.
-        let past = |time: i64| Millis::try_from(time).map_or(now, |time| time.min(now));
+        let latest = if is_replayed { Millis::MAX } else { now };
+        let past = |time: i64| Millis::try_from(time).map_or(now, |time| time.min(latest));
         while let Ok(option) = words.value() {
             let has_value = !words.0.is_empty();
             let mut number = |name| integer(words.value()?, name, "XCLAIM");
@@ -68,9 +70,14 @@ impl Claim {
         Ok(last_id)
     }
 
-    fn apply<'a>(&self, group: &mut Group, log: &'a Log, owner: &Name, id: Id) -> Claimed<'a> {
+    fn apply<'a>(&self, turn: &mut Turn<'a>, id: Id) -> Claimed<'a> {
+        let Turn { group, log, name: owner, touched } = turn;
         let Some(record) = log.get(id) else {
-            return if group.acknowledge(id) { Claimed::Dropped } else { Claimed::Left };
+            if !group.acknowledge(id) {
+                return Claimed::Left;
+            }
+            touched.note(id);
+            return Claimed::Dropped;
         };
         let so_far = match group.pending(id) {
             Some(pending) if pending.idle(self.now) >= self.min_idle => pending.deliveries,
@@ -80,6 +87,7 @@ impl Claim {
         let deliveries = self.deliveries.unwrap_or(so_far.wrapping_add((!self.is_just_id).into()));
         let (owner, delivered_at) = (owner.clone(), self.delivered_at);
         group.assign(id, Pending { owner, delivered_at, deliveries }, self.now);
+        touched.note(id);
         Claimed::Taken(record)
     }
 
@@ -94,11 +102,7 @@ fn integer(word: &[u8], name: &str, command: &str) -> Outcome<i64> {
 
 /// Changes the group that a request names, for the consumer that it names. Both commands have made
 /// sure of the group by then.
-fn claim_with(
-    db: &mut Db,
-    args: Args,
-    change: impl FnOnce(&mut Group, &Log, Name) -> bool,
-) -> Outcome {
+fn claim_with(db: &mut Db, args: Args, change: impl FnOnce(Turn) -> bool) -> Outcome {
     let now = db.now;
     let mut stream = db.edit::<Stream>(args[1])?.ok_or(Stop::NO_SUCH_KEY)?;
     as_consumer(&mut stream, [args[2], args[3]], now, change);
@@ -109,15 +113,15 @@ pub fn xclaim(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     find_group(db, args[1], args[2])?;
     let mut claim = Claim::new("XCLAIM", args[4], db.now)?;
     let ids: Ids = args[5..].iter().map_while(|word| ids::exact(word).ok()).collect();
-    let last_id = claim.read_options(Words(&args[5 + ids.len()..]))?;
+    let last_id = claim.read_options(Words(&args[5 + ids.len()..]), db.is_replaying)?;
 
     // An id can be given any number of times.
     reply.allow(MAX_REPLY_BYTES);
-    claim_with(db, args, |group, log, owner| {
-        let mut has_changed = last_id > group.last_id;
-        group.last_id = group.last_id.max(last_id);
+    claim_with(db, args, |mut turn| {
+        let mut has_changed = last_id > turn.group.last_id;
+        turn.group.last_id = turn.group.last_id.max(last_id);
         let taken = ids.iter().filter_map(|&id| {
-            let claimed = claim.apply(group, log, &owner, id);
+            let claimed = claim.apply(&mut turn, id);
             has_changed |= !matches!(claimed, Claimed::Left);
             if let Claimed::Taken(record) = claimed { Some(record) } else { None }
         });
@@ -142,13 +146,13 @@ pub fn xautoclaim(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     }
     find_group(db, args[1], args[2])?;
 
-    claim_with(db, args, |group, log, owner| {
+    claim_with(db, args, |mut turn| {
         let first_from = |group: &Group, id| group.pending_from(id).next().map(|(id, _)| id);
-        let (mut cursor, mut taken, mut dropped) = (first_from(group, start), 0, Ids::new());
+        let (mut cursor, mut taken, mut dropped) = (first_from(turn.group, start), 0, Ids::new());
         let mark = reply.mark();
         for _ in 0..count * ATTEMPTS_PER_CLAIM {
             let Some(id) = cursor.filter(|_| taken + dropped.len() < count) else { break };
-            match claim.apply(group, log, &owner, id) {
+            match claim.apply(&mut turn, id) {
                 Claimed::Taken(record) => {
                     claim.write(reply, record);
                     taken += 1;
@@ -156,7 +160,7 @@ pub fn xautoclaim(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
                 Claimed::Dropped => dropped.push(id),
                 Claimed::Left => {}
             }
-            cursor = id.next().and_then(|next| first_from(group, next));
+            cursor = id.next().and_then(|next| first_from(turn.group, next));
         }
         reply.insert_at(mark, |reply| {
             reply.array(3);

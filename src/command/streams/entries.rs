@@ -5,8 +5,8 @@ use super::ids::{self, Wanted};
 use super::replies::StreamReply;
 use crate::command::{Argument, Outcome, Stop, Words};
 use crate::engine::Db;
-use crate::engine::values::stream::{Id, Keep, MAX_ENTRY_BYTES, Trim};
-use crate::engine::values::{Limits, Stream};
+use crate::engine::values::Stream;
+use crate::engine::values::stream::{Id, IdText, Keep, MAX_ENTRY_BYTES, Trim};
 use crate::resp::{Args, Reply};
 
 /// The options that XADD and XTRIM share.
@@ -55,7 +55,7 @@ impl Trimming {
         Ok(())
     }
 
-    fn finish(self, is_required: bool, limits: &Limits) -> Outcome<Option<Trim>> {
+    fn finish(self, is_required: bool, db: &Db) -> Outcome<Option<Trim>> {
         let problem = match self {
             Self { keep: None, limit: Some(1..), .. } => {
                 "LIMIT cannot be used without specifying a trimming strategy"
@@ -63,12 +63,13 @@ impl Trimming {
             Self { keep: None, .. } if is_required => {
                 "XTRIM must be called with a trimming strategy"
             }
-            Self { is_approximate: false, limit: Some(_), .. } => {
+            // Redis journals `~` as `=` with the outcome, and leaves the LIMIT in.
+            Self { is_approximate: false, limit: Some(_), .. } if !db.is_replaying => {
                 "LIMIT cannot be used without the special ~ option"
             }
             Self { keep, is_approximate, limit } => {
                 let approximate =
-                    is_approximate.then(|| match (limit, limits.stream_node_max_entries) {
+                    is_approximate.then(|| match (limit, db.limits().stream_node_max_entries) {
                         (Some(0), _) => usize::MAX,
                         (Some(limit), _) => limit,
                         (None, 0) => 10_000,
@@ -91,7 +92,7 @@ pub fn xadd(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
             break words.value().map_or(Ok(Wanted::Any), Wanted::parse)?;
         }
     };
-    let (trim, fields) = (trimming.finish(false, &limits)?, words.0);
+    let (trim, fields) = (trimming.finish(false, db)?, words.0);
     if fields.is_empty() || fields.len() % 2 == 1 {
         return Err(Stop::arity("xadd"));
     }
@@ -109,9 +110,17 @@ pub fn xadd(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
         return Err(Stop::error("ERR Elements are too large to be stored"));
     }
     stream.change(event("xadd"), |stream| stream.log_mut().add(id, fields, &limits));
-    if let Some(trim) = trim {
-        stream.change(event("xtrim"), |stream| stream.log_mut().trim(trim));
-    }
+    let trimmed =
+        trim.map_or(0, |trim| stream.change(event("xtrim"), |stream| stream.log_mut().trim(trim)));
+    stream.journal_as(|stream, draft| {
+        let (mut text, mut digits) = (IdText::default(), itoa::Buffer::new());
+        let id = text.format(id);
+        if trimmed == 0 {
+            return draft.add_joined(&[b"XADD", args[1], id], fields);
+        }
+        let len = digits.format(stream.log().len()).as_bytes();
+        draft.add_joined(&[b"XADD", args[1], b"MAXLEN", len, id], fields);
+    });
     reply.id(id);
     Ok(())
 }
@@ -120,9 +129,19 @@ pub fn xtrim(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let (mut words, mut trimming) = (Words(&args[2..]), Trimming::default());
     while trimming.accept(&mut words)? {}
     words.end()?;
-    let trim = trimming.finish(true, &db.limits())?;
+    let trim = trimming.finish(true, db)?;
     reply.count(db.edit::<Stream>(args[1])?.zip(trim).map_or(0, |(mut stream, trim)| {
-        stream.change(event("xtrim"), |stream| stream.log_mut().trim(trim))
+        let trimmed = stream.change(event("xtrim"), |stream| stream.log_mut().trim(trim));
+        stream.journal_as(|stream, draft| {
+            let mut digits = itoa::Buffer::new();
+            draft.add(&[
+                b"XTRIM",
+                args[1],
+                b"MAXLEN",
+                digits.format(stream.log().len()).as_bytes(),
+            ]);
+        });
+        trimmed
     }));
     Ok(())
 }

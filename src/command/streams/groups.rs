@@ -1,6 +1,7 @@
 //! XGROUP. What it changes spoils no WATCH, as in Redis, but it is announced.
 
-use super::{as_consumer, event, ids, no_group};
+use super::consumer::as_consumer;
+use super::{event, ids, no_group};
 use crate::command::{Argument, Outcome, Stop, Words};
 use crate::engine::values::Stream;
 use crate::engine::values::stream::Group;
@@ -102,7 +103,7 @@ pub fn create_consumer(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let mut stream = open(db, args)?;
     let is_new = stream.group(args[3]).and_then(|group| group.consumer(args[4])).is_none();
     if is_new {
-        as_consumer(&mut stream, [args[3], args[4]], now, |_, _, _| ());
+        as_consumer(&mut stream, [args[3], args[4]], now, |_| ());
     }
     reply.flag(is_new);
     Ok(())

@@ -1,6 +1,7 @@
 //! Streams and their consumer groups.
 
 mod claim;
+mod consumer;
 mod entries;
 mod groups;
 mod ids;
@@ -11,8 +12,8 @@ mod replies;
 
 use super::{Command, Keys, Outcome, Stop, commands};
 use crate::engine::values::Stream;
-use crate::engine::values::stream::{Group, Log, Name};
-use crate::engine::{Class, Db, Edit, Effect, Event, Millis};
+use crate::engine::values::stream::Group;
+use crate::engine::{Class, Db, Event};
 
 const STREAMS: Keys = Keys::Found(read::keys);
 
@@ -48,29 +49,6 @@ const fn event(name: &'static str) -> Event {
 fn find_group<'a>(db: &'a mut Db, key: &[u8], name: &[u8]) -> Outcome<&'a Group> {
     let group = db.get::<Stream>(key)?.and_then(|stream| stream.group(name));
     group.ok_or_else(|| no_key_or_group(key, name, ""))
-}
-
-/// Changes a group on behalf of a consumer, which is created if need be. Returns nothing if there is
-/// no such group.
-fn as_consumer<T: Effect>(
-    stream: &mut Edit<Stream>,
-    [group, consumer]: [&[u8]; 2],
-    now: Millis,
-    change: impl FnOnce(&mut Group, &Log, Name) -> T,
-) -> Option<T> {
-    let mut is_new = false;
-    let (_, outcome) = stream.change_quietly(|stream| {
-        let outcome = stream.edit_group(group, |group, log| {
-            let name;
-            (name, is_new) = group.meet(consumer, now);
-            change(group, log, name)
-        });
-        (is_new || outcome.as_ref().is_some_and(T::happened), outcome)
-    });
-    if is_new {
-        stream.announce(event("xgroup-createconsumer"));
-    }
-    outcome
 }
 
 fn no_key_or_group(key: &[u8], group: &[u8], place: &str) -> Stop {

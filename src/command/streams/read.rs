@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use super::consumer::{Turn, as_consumer};
 use super::ids::{self, Ids};
+use super::no_key_or_group;
 use super::replies::StreamReply;
-use super::{as_consumer, no_key_or_group};
 use crate::command::{Argument, MAX_REPLY_BYTES, Outcome, Positions, Stop, Wait, Words};
 use crate::engine::values::Stream;
 use crate::engine::values::stream::{Id, IdText};
@@ -191,16 +192,21 @@ pub fn xreadgroup(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let mut answer = Answer::new(reply);
     for ((key, _), &id) in request.streams(args).zip(&ids) {
         let Some(mut stream) = db.edit::<Stream>(key)? else { continue };
-        as_consumer(&mut stream, reader, now, |group, log, name| {
+        as_consumer(&mut stream, reader, now, |Turn { group, log, name, touched }| {
             answer.add(key, |reply| {
                 if id == UNDELIVERED {
                     let owner = request.needs_acknowledgement.then_some(&name);
                     let records = group.deliver(log, owner, now).take(request.count);
+                    let records =
+                        records.inspect(|it| owner.iter().for_each(|_| touched.note(it.id)));
                     return reply.list(records, Reply::record) > 0;
                 }
                 let history = group.redeliver(log, &name, id, now).take(request.count);
                 reply.list(history, |reply, (id, record)| match record {
-                    Some(record) => reply.record(record),
+                    Some(record) => {
+                        touched.note(id);
+                        reply.record(record);
+                    }
                     None => deleted_entry(reply, id),
                 });
                 true

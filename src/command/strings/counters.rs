@@ -29,6 +29,7 @@ pub fn incrbyfloat(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {
     let (old, step) = old.zip(Extended::parse(args[2])).ok_or(Stop::NOT_FLOAT)?;
     let sum = old.sum_text(step).ok_or(Stop::NOT_FINITE)?;
     text.change(Event(Class::STRING, "incrbyfloat"), |text| text.set(&sum));
+    text.journal_as(|_, draft| draft.add(&[b"SET", args[1], &sum, b"KEEPTTL"]));
     reply.bulk(sum);
     Ok(())
 }

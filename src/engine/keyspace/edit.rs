@@ -75,6 +75,10 @@ impl<'e, 'db, V: Value> Edit<'e, 'db, V> {
         Self { db, key, spot, is_new: true, value: PhantomData }
     }
 
+    pub fn key(&self) -> &'e [u8] {
+        self.key
+    }
+
     pub fn is_new(&self) -> bool {
         self.is_new
     }
@@ -100,13 +104,30 @@ impl<'e, 'db, V: Value> Edit<'e, 'db, V> {
         self.db.announce(self.key, event);
     }
 
-    /// As [`Db::journal_as`]. `work` is called in any case, with a draft if there is a journal.
+    pub fn is_journaling(&self) -> bool {
+        self.db.is_journaling()
+    }
+
+    /// As [`Db::journal_as`], with the value as it now is.
     #[inline]
-    pub fn journal_as<T>(&mut self, work: impl FnOnce(&mut Self, Option<&mut Draft>) -> T) -> T {
-        let mut draft = self.db.lend_draft();
-        let outcome = work(self, draft.as_mut());
+    pub fn journal_as(&mut self, write: impl FnOnce(&V, &mut Draft)) {
+        if self.db.has_changes_to_journal() {
+            let mut draft = self.db.lend_draft();
+            write(self, &mut draft);
+            self.db.return_draft(draft);
+        }
+    }
+
+    /// As [`Edit::change`], for a change that is sure to happen and writes its effect as it goes.
+    #[inline]
+    pub fn change_with_draft(
+        &mut self,
+        event: Event,
+        change: impl FnOnce(&mut V, Option<&mut Draft>),
+    ) {
+        let mut draft = self.is_journaling().then(|| self.db.lend_draft());
+        self.change(event, |value| change(value, draft.as_mut()));
         draft.into_iter().for_each(|draft| self.db.return_draft(draft));
-        outcome
     }
 
     /// Has another thread free what a change has cut from the value.

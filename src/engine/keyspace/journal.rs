@@ -86,10 +86,12 @@ impl Journal {
 pub(super) struct Scribe {
     is_on: bool,
     draft: Draft,
-    /// The running command has said what to write in its place.
-    is_restated: bool,
-    /// How many of the running command's changes the view has written itself.
+    /// The view's count of changes, when the running command began.
+    began_at: u64,
+    /// How many of its changes the view has written itself.
     written_changes: u64,
+    /// It has said what to write in its place.
+    is_restated: bool,
     journaled_commands: u64,
 }
 
@@ -141,12 +143,11 @@ impl Db<'_> {
         if !self.scribe.is_on {
             return run(self);
         }
-        let before = self.totals.changes;
-        (self.scribe.is_restated, self.scribe.written_changes) = (false, 0);
+        (self.scribe.began_at, self.scribe.written_changes) = (self.totals.changes, 0);
         self.as_one_unit(|db| {
             let outcome = run(db);
-            let changes = db.totals.changes - before;
-            if changes > db.scribe.written_changes && !db.scribe.is_restated {
+            let changes = db.totals.changes - db.scribe.began_at;
+            if !std::mem::take(&mut db.scribe.is_restated) && changes > db.scribe.written_changes {
                 debug_assert!(outcome.is_ok(), "a command failed after a change");
                 debug_assert!(db.scribe.written_changes == 0, "only a part would be repeated");
                 db.draft().add(words);
@@ -167,11 +168,12 @@ impl Db<'_> {
         outcome
     }
 
-    /// Journals what `write` writes in the place of the running command. It is for a command whose
-    /// words do not decide its outcome, and uses only what Redis 7.0 knows.
+    /// Journals what `write` writes in the place of the running command, if that has changed
+    /// anything by now. It is for one whose words do not decide its outcome, and it may write only
+    /// what Redis 7.0 knows.
     #[inline]
     pub fn journal_as(&mut self, write: impl FnOnce(&mut Draft)) {
-        if self.scribe.is_on {
+        if self.has_changes_to_journal() {
             self.scribe.is_restated = true;
             write(self.draft());
         }
@@ -191,11 +193,16 @@ impl Db<'_> {
         }
     }
 
-    /// As [`Db::journal_as`], for one who needs the view too, and looks no key up meanwhile.
     #[inline]
-    pub(super) fn lend_draft(&mut self) -> Option<Draft> {
+    pub(super) fn has_changes_to_journal(&self) -> bool {
+        self.scribe.is_on && self.totals.changes > self.scribe.began_at
+    }
+
+    /// Lends the draft for the running command's own effects. No key may be looked up meanwhile.
+    #[inline]
+    pub(super) fn lend_draft(&mut self) -> Draft {
         self.scribe.is_restated = true;
-        self.scribe.is_on.then(|| std::mem::take(self.draft()))
+        std::mem::take(self.draft())
     }
 
     #[inline]
@@ -217,6 +224,7 @@ impl Db<'_> {
     /// Writes that a key was found expired, which is no command's change.
     pub(super) fn journal_expiry(&mut self, key: &[u8]) {
         if self.scribe.is_on {
+            debug_assert!(!self.scribe.is_restated, "this would undo the command's effect");
             self.draft().add(&[b"DEL", key]);
         }
     }

@@ -6,6 +6,7 @@
 //! sound, and `play` applies that much. So nothing is applied unverified, however long its batch,
 //! and no transaction in part.
 
+mod dialects;
 mod frame;
 mod play;
 mod survey;

@@ -8,6 +8,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Ending;
+use super::dialects::translate;
 use super::window::{BOUNDS, STEP_BYTES, Window};
 use crate::command::{self, Argument, Command, Flags, Outcome, Stop, database_at};
 use crate::engine::values::Limits;
@@ -108,7 +109,12 @@ impl<'p, 'db> Player<'p, 'db> {
         self.prefetch(records.iter().filter_map(|it| words[it.words.clone()].get(1).copied()));
         for Record { offset, words: range, command } in records {
             let args = &words[range];
-            self.play(command, args).map_err(|stop| (offset, refusal(args, stop)))?;
+            if let Err(stop) = self.play(command, args) {
+                // A command that fails has changed nothing.
+                let translated = translate(args).ok_or(stop);
+                let played = translated.and_then(|words| self.play(self.find(&words), &words));
+                played.map_err(|stop| (offset, refusal(args, stop)))?;
+            }
             self.played += 1;
         }
         Ok(offset)

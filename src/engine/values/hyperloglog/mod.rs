@@ -102,6 +102,14 @@ impl HyperLogLog {
         Ok(())
     }
 
+    pub fn is_dense(&self) -> bool {
+        self.layout() == Ok(Layout::Dense)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.0.bytes()
+    }
+
     pub fn cached_count(&self) -> Result<Option<i64>, Invalid> {
         self.layout()?;
         let count = self.0.bytes()[COUNT_AT..].first_chunk().map(|it| i64::from_le_bytes(*it));
