@@ -13,6 +13,7 @@ mod entry;
 mod heat;
 mod keyspace;
 mod lock;
+mod piece;
 mod prefetch;
 mod store;
 mod table;

@@ -63,9 +63,7 @@ pub trait Object: Any + Send + Sync {
 
     /// A duplicate that is quickly made however large it is, since the two have their pieces in
     /// common until either changes them. The footprint stays as it is.
-    fn share(&mut self) -> Box<dyn Object> {
-        self.duplicate()
-    }
+    fn share(&mut self) -> Box<dyn Object>;
 
     /// Starts fetching what a search for this field or member would read.
     fn prefetch(&self, _element: &[u8]) {}

@@ -43,6 +43,12 @@ impl Db<'_> {
         self.prefetch_held(hints);
     }
 
+    /// Fetches only where a key would go, if its shard is held: all that a new key needs.
+    #[inline]
+    pub fn prefetch_place(&self, hint: Hint) {
+        self.held_table(hint).into_iter().for_each(|table| table.prefetch(hint.hash));
+    }
+
     /// After [`Db::prefetch`] of its key, fetches a field or a member of the value.
     #[inline]
     pub fn prefetch_element(&self, hint: Hint, element: &[u8]) {
@@ -67,9 +73,7 @@ impl Db<'_> {
 
     #[inline]
     fn prefetch_held(&self, hints: &[Hint]) {
-        for &hint in hints {
-            self.held_table(hint).into_iter().for_each(|table| table.prefetch(hint.hash));
-        }
+        hints.iter().for_each(|&hint| self.prefetch_place(hint));
         hints.iter().filter_map(|&hint| self.guess(hint)).for_each(Entry::prefetch);
     }
 

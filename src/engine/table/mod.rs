@@ -16,6 +16,7 @@ pub use scan::Position;
 pub use slots::Slots;
 
 use super::hash_of;
+use super::piece::Piece;
 use super::values::allocation_size;
 
 const BUCKET_BITS: u32 = 10;
@@ -29,6 +30,7 @@ const JOIN_LEN: usize = SEGMENT_CAPACITY / 4;
 const POSITION_BITS: u32 = 20;
 
 /// What a segment keeps beside its slots, which may be the very data that they point to.
+/// A clone of it has the same footprint.
 pub trait Backing: Default {
     type Slot;
 
@@ -62,6 +64,18 @@ struct Segment<B: Backing> {
     depth: u8,
     /// Changes whenever slots move to other buckets.
     generation: u32,
+}
+
+impl<B: Backing> Default for Segment<B> {
+    fn default() -> Self {
+        Self::new(0, 0, 0, 0)
+    }
+}
+
+impl<B: Backing<Slot: Clone> + Clone> Clone for Segment<B> {
+    fn clone(&self) -> Self {
+        Self { slots: self.slots.clone(), backing: self.backing.clone(), ..*self }
+    }
 }
 
 impl<B: Backing> Segment<B> {
@@ -119,7 +133,7 @@ pub struct Table<B: Backing> {
     /// Indexes into `segments`, one for each value of the leading `depth` bits of a position.
     directory: Vec<u32>,
     depth: u8,
-    segments: Vec<Segment<B>>,
+    segments: Vec<Piece<Segment<B>>>,
     len: usize,
     footprint: usize,
 }
@@ -127,22 +141,22 @@ pub struct Table<B: Backing> {
 impl<B: Backing> Default for Table<B> {
     fn default() -> Self {
         // At random, so that a cursor into a table that this one replaces is not taken for its own.
-        let segment = Segment::new(0, 0, rand::random::<u16>().into(), 0);
+        let segment = Piece::Own(Segment::new(0, 0, rand::random::<u16>().into(), 0));
         Self { directory: vec![0], depth: 0, segments: vec![segment], len: 0, footprint: 0 }
     }
 }
 
 impl<B: Backing<Slot: Clone> + Clone> Clone for Table<B> {
     fn clone(&self) -> Self {
-        let copy = |it: &Segment<B>| Segment {
-            slots: it.slots.clone(),
-            backing: it.backing.clone(),
-            ..*it
-        };
-        let segments: Vec<_> = self.segments.iter().map(copy).collect();
-        // A copy need not have the spare room of its original.
-        let footprint = segments.iter().map(Segment::footprint).sum();
-        Self { directory: self.directory.clone(), segments, footprint, ..*self }
+        Self { directory: self.directory.clone(), segments: self.segments.clone(), ..*self }
+    }
+}
+
+impl<B: Backing<Slot: Clone> + Clone> Table<B> {
+    /// As [`super::Object::share`].
+    pub fn share(&mut self) -> Self {
+        let segments = self.segments.iter_mut().map(|it| it.share(Segment::clone)).collect();
+        Self { directory: self.directory.clone(), segments, ..*self }
     }
 }
 
@@ -159,7 +173,7 @@ impl<B: Backing> Table<B> {
     /// The memory that leads to the segments, some of which even an empty table has.
     pub fn directory_footprint(&self) -> usize {
         allocation_size(self.directory.capacity() * size_of::<u32>())
-            + allocation_size(self.segments.capacity() * size_of::<Segment<B>>())
+            + allocation_size(self.segments.capacity() * size_of::<Piece<Segment<B>>>())
     }
 
     #[inline(always)]
@@ -171,7 +185,7 @@ impl<B: Backing> Table<B> {
     #[inline(always)]
     pub fn find_by(&self, hash: u64, mut is_it: impl FnMut(&B, &B::Slot) -> bool) -> Option<Place> {
         let index = self.segment_of(position_of(hash));
-        let Segment { slots, backing, .. } = &self.segments[index];
+        let Segment { slots, backing, .. } = &*self.segments[index];
         let (bucket, _) = slots.find(hash, |slot| is_it(backing, slot))?;
         Some(Place { segment: index as u32, bucket: bucket as u32 })
     }
@@ -185,13 +199,13 @@ impl<B: Backing> Table<B> {
     /// The slot that is most likely the hash's, found without looking at any key.
     #[inline]
     pub fn guess(&self, hash: u64) -> Option<(&B, &B::Slot)> {
-        let Segment { slots, backing, .. } = &self.segments[self.segment_of(position_of(hash))];
+        let Segment { slots, backing, .. } = &*self.segments[self.segment_of(position_of(hash))];
         Some((backing, slots.find(hash, |_| true)?.1))
     }
 
     #[inline(always)]
     pub fn at(&self, place: Place) -> (&B, &B::Slot) {
-        let Segment { slots, backing, .. } = &self.segments[place.segment as usize];
+        let Segment { slots, backing, .. } = &*self.segments[place.segment as usize];
         (backing, slots.get(place.bucket as usize).expect("a place is in use"))
     }
 
@@ -290,7 +304,7 @@ impl<B: Backing> Table<B> {
     /// Splits or rebuilds a full segment.
     #[cold]
     fn make_room(&mut self, index: usize) {
-        let Segment { start, depth, generation, ref slots, .. } = self.segments[index];
+        let Segment { start, depth, generation, ref slots, .. } = *self.segments[index];
         let split = slots.len() >= SPLIT_LEN;
         let depth = depth + u8::from(split);
         let fresh = |start| Segment::new(start, depth, generation + 1, SEGMENT_CAPACITY);
@@ -302,7 +316,7 @@ impl<B: Backing> Table<B> {
             }
             let upper_half = fresh(start + old.width() / 2);
             self.footprint += upper_half.footprint();
-            self.segments.push(upper_half);
+            self.segments.push(Piece::Own(upper_half));
             self.enter_in_directory(self.segments.len() - 1);
         }
         self.dissolve(old);
@@ -324,7 +338,7 @@ impl<B: Backing> Table<B> {
         let (kept, dropped) = (index.min(other_index), index.max(other_index));
         let halves = [
             self.change(kept, |segment| std::mem::replace(segment, joined)),
-            self.change(dropped, |segment| std::mem::replace(segment, Segment::new(0, 0, 0, 0))),
+            self.change(dropped, std::mem::take),
         ];
         self.segments.swap_remove(dropped);
         self.enter_in_directory(kept);
@@ -360,7 +374,7 @@ impl<B: Backing> Table<B> {
     /// Changes a segment, and keeps the table's totals.
     #[inline]
     fn change<T>(&mut self, index: usize, mutate: impl FnOnce(&mut Segment<B>) -> T) -> T {
-        let segment = &mut self.segments[index];
+        let segment = &mut *self.segments[index];
         let (len, footprint) = (segment.slots.len(), segment.footprint());
         let outcome = mutate(segment);
         self.len = self.len - len + segment.slots.len();

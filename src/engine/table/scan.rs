@@ -30,7 +30,7 @@ impl<B: Backing> Table<B> {
         let mask = |bits: u32| (1 << bits) - 1;
         let position = from as u32 & mask(POSITION_BITS);
         let bucket = (from >> POSITION_BITS) as usize % SEGMENT_BUCKETS;
-        let segment = &self.segments[self.segment_of(position)];
+        let segment = &*self.segments[self.segment_of(position)];
         let Segment { slots, backing, .. } = segment;
         let generation = u64::from(segment.generation & mask(GENERATION_BITS));
 
@@ -71,7 +71,7 @@ impl<B: Backing> Table<B> {
     /// position after them unless they are the last.
     pub fn stretch(&mut self, from: Position) -> (Vec<&mut B::Slot>, Option<Position>) {
         let index = self.segment_of(from.0);
-        let segment = &mut self.segments[index];
+        let segment = &mut *self.segments[index];
         let (is_whole, end) = (segment.start == from.0, segment.start + segment.width());
         let Segment { slots, backing, .. } = segment;
         let mut ahead = Vec::with_capacity(slots.len());

@@ -69,9 +69,12 @@ impl Modelled {
         let Self { table, keys, .. } = self;
         assert_eq!(table.len(), keys.len());
         assert!(keys.iter().all(|key| table.find(hash_of(key), key).is_some()));
-        assert_eq!(table.footprint(), table.segments.iter().map(Segment::footprint).sum::<usize>());
-        assert_eq!(table.segments.iter().map(Segment::width).sum::<u32>(), 1 << POSITION_BITS);
-        for Segment { slots, backing, .. } in &table.segments {
+        assert_eq!(
+            table.footprint(),
+            table.segments.iter().map(|it| it.footprint()).sum::<usize>()
+        );
+        assert_eq!(table.segments.iter().map(|it| it.width()).sum::<u32>(), 1 << POSITION_BITS);
+        for Segment { slots, backing, .. } in table.segments.iter().map(|it| &**it) {
             assert_eq!(backing.0, slots.len());
             assert!(slots.buckets() <= SEGMENT_BUCKETS);
         }

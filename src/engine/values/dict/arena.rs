@@ -7,6 +7,7 @@
 
 use std::num::NonZeroU16;
 
+use crate::engine::piece::clone_with_room;
 use crate::engine::table::{Backing, Slots};
 use crate::engine::values::{Item, allocation_size};
 
@@ -31,7 +32,7 @@ impl Default for Address {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Arena<const VALUES: bool> {
     chunks: Vec<Chunk>,
     /// Where the next short record goes. An offset of zero means that no chunk is open.
@@ -40,6 +41,12 @@ pub struct Arena<const VALUES: bool> {
     written: u32,
     garbage: u32,
     chunk_bytes: usize,
+}
+
+impl<const VALUES: bool> Clone for Arena<VALUES> {
+    fn clone(&self) -> Self {
+        Self { chunks: clone_with_room(&self.chunks), ..*self }
+    }
 }
 
 impl<const VALUES: bool> Arena<VALUES> {

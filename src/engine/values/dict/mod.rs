@@ -137,6 +137,10 @@ impl<const VALUES: bool> Object for Dict<VALUES> {
         Box::new(self.clone())
     }
 
+    fn share(&mut self) -> Box<dyn Object> {
+        Box::new(Self(self.0.share()))
+    }
+
     fn prefetch(&self, field: &[u8]) {
         if let Some((arena, &address)) = self.0.guess(hash_of(field)) {
             prefetch(arena.bytes_from(address).as_ptr(), 32);

@@ -14,6 +14,7 @@ use super::End;
 use super::links::{self, Walk};
 use super::run::{Buffer, FULL_LENGTHS, Run};
 use super::size::Size;
+use crate::engine::piece::Piece;
 use crate::engine::values::{Item, allocation_size};
 use crate::engine::{Garbage, LARGEST_FREED_IN_PLACE};
 
@@ -23,6 +24,12 @@ enum Chunk {
     /// An element that is too long for a run. It is bare, since lengths are often those of the
     /// allocator's blocks, and one byte more would cost up to a quarter more.
     Lone(Box<[u8]>),
+}
+
+impl Default for Chunk {
+    fn default() -> Self {
+        Self::Lone(Box::default())
+    }
 }
 
 impl Chunk {
@@ -52,10 +59,10 @@ impl Chunk {
 #[derive(Clone)]
 struct Slot {
     position: i64,
-    chunk: Chunk,
+    chunk: Piece<Chunk>,
 }
 
-const _: () = assert!(size_of::<Slot>() <= 32);
+const _: () = assert!(size_of::<Slot>() <= 40);
 
 #[derive(Clone, Default)]
 pub struct Deque {
@@ -74,6 +81,12 @@ impl Deque {
         deque
     }
 
+    /// As [`crate::engine::Object::share`].
+    pub fn share(&mut self) -> Self {
+        let share = |it: &mut Slot| Slot { chunk: it.chunk.share(Chunk::clone), ..*it };
+        Self { slots: self.slots.iter_mut().map(share).collect(), ..*self }
+    }
+
     pub fn size(&self) -> Size {
         self.size
     }
@@ -86,7 +99,7 @@ impl Deque {
     #[inline]
     pub fn walk(&self, range: Range<usize>, from: End) -> Walk<'_> {
         let (at, offset) = self.locate(from.pick(range.start, range.end - 1));
-        match &self.slots[at].chunk {
+        match &*self.slots[at].chunk {
             Chunk::Run(run) => {
                 let ahead = offset..run.size().count.min(offset + range.len());
                 let behind = (offset + 1).saturating_sub(range.len())..offset + 1;
@@ -165,7 +178,7 @@ impl Deque {
         let (mut passed, mut found, len) = (SmallVec::<[Chunk; 4]>::new(), 0, self.size.count);
         while found < limit && !self.slots.is_empty() {
             let reach = len - self.size.count;
-            let mut chunk = self.take(from.pick(0, self.slots.len() - 1));
+            let mut chunk = self.take(from.pick(0, self.slots.len() - 1)).into_inner();
             match &mut chunk {
                 Chunk::Run(run) => {
                     found += run.remove_equal(item, from, limit - found, |it| note(reach + it));
@@ -229,7 +242,7 @@ impl Deque {
     }
 
     fn merge_into_previous(&mut self, at: usize) {
-        let chunk = |at: usize| self.slots.get(at).map(|slot| &slot.chunk);
+        let chunk = |at: usize| self.slots.get(at).map(|slot| &*slot.chunk);
         if let (Some(Chunk::Run(previous)), Some(Chunk::Run(run))) = (chunk(at - 1), chunk(at))
             && previous.links().len() + run.links().len() <= FULL_LENGTHS.0
         {
@@ -242,7 +255,7 @@ impl Deque {
     /// Changes a chunk, if there is one and it is a run. It must not be emptied.
     #[inline]
     fn edit<T>(&mut self, at: usize, edit: impl FnOnce(&mut Buffer) -> T) -> Option<T> {
-        let Chunk::Run(run) = &mut self.slots.get_mut(at)?.chunk else {
+        let Chunk::Run(run) = &mut *self.slots.get_mut(at)?.chunk else {
             return None;
         };
         let (old_size, old_bytes) = (run.size(), run.footprint());
@@ -260,11 +273,11 @@ impl Deque {
         let (position, size) = (self.slots.get(at).map_or(end, |it| it.position), chunk.size());
         self.chunk_bytes += chunk.footprint();
         self.size = self.size + size;
-        self.slots.insert(at, Slot { position, chunk });
+        self.slots.insert(at, Slot { position, chunk: Piece::Own(chunk) });
         self.shift(at + 1, size.count as i64);
     }
 
-    fn take(&mut self, at: usize) -> Chunk {
+    fn take(&mut self, at: usize) -> Piece<Chunk> {
         let Slot { chunk, .. } = self.slots.remove(at).expect("callers know the chunks");
         self.chunk_bytes -= chunk.footprint();
         self.size = self.size - chunk.size();

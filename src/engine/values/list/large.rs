@@ -25,6 +25,10 @@ impl Object for Large {
     fn duplicate(&self) -> Box<dyn Object> {
         Box::new(self.clone())
     }
+
+    fn share(&mut self) -> Box<dyn Object> {
+        Box::new(Self { deque: self.deque.share(), nodes: self.nodes.clone() })
+    }
 }
 
 impl Large {

@@ -25,6 +25,7 @@ pub struct Link {
     pub first_leaf: Id,
 }
 
+#[derive(Clone)]
 struct Branch {
     /// Never empty.
     links: Vec<Link>,
@@ -44,6 +45,7 @@ impl Branch {
     }
 }
 
+#[derive(Clone)]
 pub struct Branches {
     all: Vec<Branch>,
     root: Id,

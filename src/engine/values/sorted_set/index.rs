@@ -23,6 +23,7 @@ impl Fingerprint {
     }
 }
 
+#[derive(Clone)]
 struct Slot {
     fingerprint: Fingerprint,
     /// The complement of its number, so that a free slot needs no flag.
@@ -42,7 +43,7 @@ impl Slot {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Unbacked;
 
 impl Backing for Unbacked {
@@ -65,6 +66,11 @@ impl Backing for Unbacked {
 pub struct Index(Table<Unbacked>);
 
 impl Index {
+    /// As [`crate::engine::Object::share`].
+    pub fn share(&mut self) -> Self {
+        Self(self.0.share())
+    }
+
     pub fn footprint(&self) -> usize {
         self.0.footprint() + self.0.directory_footprint()
     }

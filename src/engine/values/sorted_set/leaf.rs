@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::branches::{Id, Link};
 use super::index::Fingerprint;
 use super::{Cut, Element};
+use crate::engine::piece::clone_with_room;
 use crate::engine::prefetch::prefetch;
 use crate::engine::values::{Item, allocation_size};
 
@@ -28,6 +29,14 @@ pub struct Leaf {
     members: Vec<u8>,
     pub previous: Option<Id>,
     pub next: Option<Id>,
+}
+
+impl Clone for Leaf {
+    /// With the same footprint, so that it can take the place of its original.
+    fn clone(&self) -> Self {
+        let (heads, members) = (clone_with_room(&self.heads), clone_with_room(&self.members));
+        Self { heads, members, ..*self }
+    }
 }
 
 impl Leaf {

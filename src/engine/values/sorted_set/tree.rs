@@ -4,19 +4,23 @@
 //! it is the only one. Whatever moves an element to another leaf tells the index.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::branches::{Branches, Id, take_numbered};
 use super::index::{Fingerprint, Index};
 use super::leaf::Leaf;
 use super::{Cut, Direction, Element};
+use crate::engine::prefetch::prefetch;
 use crate::engine::values::{Item, allocation_size};
 use crate::engine::{Cursor, Object};
 
 const POPS_AHEAD: usize = 16;
+/// The two counts of an `Arc`, which come before its value.
+const ARC_BYTES: usize = size_of::<[usize; 2]>();
 
 pub struct Tree {
-    #[expect(clippy::vec_box, reason = "the vector grows by copying a word for each leaf")]
-    leaves: Vec<Box<Leaf>>,
+    /// Each is copied on a write only while a snapshot still holds it.
+    leaves: Vec<Arc<Leaf>>,
     branches: Branches,
     index: Index,
     /// The sum of the leaves' footprints.
@@ -32,7 +36,7 @@ pub struct Spot {
 
 impl Default for Tree {
     fn default() -> Self {
-        let leaf = Box::<Leaf>::default();
+        let leaf = Arc::<Leaf>::default();
         let branches = Branches::new(leaf.link(0));
         Self { leaves: vec![leaf], branches, index: Index::default(), leaf_bytes: 0 }
     }
@@ -40,8 +44,8 @@ impl Default for Tree {
 
 impl Object for Tree {
     fn footprint(&self) -> usize {
-        allocation_size(self.leaves.capacity() * size_of::<Box<Leaf>>())
-            + self.leaves.len() * allocation_size(size_of::<Leaf>())
+        allocation_size(self.leaves.capacity() * size_of::<Arc<Leaf>>())
+            + self.leaves.len() * allocation_size(ARC_BYTES + size_of::<Leaf>())
             + self.leaf_bytes
             + self.branches.footprint()
             + self.index.footprint()
@@ -49,6 +53,22 @@ impl Object for Tree {
 
     fn duplicate(&self) -> Box<dyn Object> {
         Box::new(Self::of_ordered(self.elements_from(self.at_rank(0))))
+    }
+
+    fn share(&mut self) -> Box<dyn Object> {
+        let mut leaves = Vec::with_capacity(self.leaves.len());
+        // The cache misses of atomic increments would not overlap.
+        for some in self.leaves.chunks(32) {
+            some.iter()
+                .for_each(|leaf| prefetch(Arc::as_ptr(leaf).wrapping_byte_sub(ARC_BYTES), 1));
+            leaves.extend_from_slice(some);
+        }
+        Box::new(Self {
+            leaves,
+            branches: self.branches.clone(),
+            index: self.index.share(),
+            ..*self
+        })
     }
 
     fn prefetch(&self, member: &[u8]) {
@@ -184,7 +204,7 @@ impl Tree {
 
     /// The gateway to a leaf's elements, which keeps the totals and the branches true.
     fn change(&mut self, id: Id, change: impl FnOnce(&mut Leaf)) {
-        let leaf = &mut self.leaves[id as usize];
+        let leaf = Arc::make_mut(&mut self.leaves[id as usize]);
         self.leaf_bytes -= leaf.footprint();
         change(leaf);
         self.leaf_bytes += leaf.footprint();
@@ -209,12 +229,12 @@ impl Tree {
         let is_at_an_end = at == 0 && leaf.previous.is_none() || at == len && next.is_none();
         let kept = if !is_at_an_end && leaf.is_worth_halving_for(member) { len / 2 } else { at };
 
-        let (new_id, mut new) = (self.leaves.len() as Id, Box::<Leaf>::default());
+        let (new_id, mut new) = (self.leaves.len() as Id, Leaf::default());
         self.change(id, |leaf| new.take_from(leaf, kept));
         self.index.redirect(new.fingerprints(0..new.len()), id, new_id);
         self.branches.insert(id, new.link(new_id));
         self.leaf_bytes += new.footprint();
-        self.leaves.push(new);
+        self.leaves.push(Arc::new(new));
         self.chain(Some(id), Some(new_id));
         self.chain(Some(new_id), next);
         if at > kept || kept == len { Spot { leaf: new_id, at: at - kept } } else { spot }
@@ -263,10 +283,10 @@ impl Tree {
 
     fn chain(&mut self, lower: Option<Id>, upper: Option<Id>) {
         if let Some(lower) = lower {
-            self.leaves[lower as usize].next = upper;
+            Arc::make_mut(&mut self.leaves[lower as usize]).next = upper;
         }
         if let Some(upper) = upper {
-            self.leaves[upper as usize].previous = lower;
+            Arc::make_mut(&mut self.leaves[upper as usize]).previous = lower;
         }
     }
 }

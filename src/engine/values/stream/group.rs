@@ -87,6 +87,12 @@ impl Group {
         Self { last_id, entries_read, pending, consumers, consumer_bytes: 0 }
     }
 
+    pub(super) fn share(&mut self) -> Self {
+        let share = |it: &mut Consumer| Box::new(Consumer { ids: it.ids.share(), ..*it });
+        let consumers = self.consumers.iter_mut().map(|(name, it)| (name.clone(), share(it)));
+        Self { consumers: consumers.collect(), pending: self.pending.share(), ..*self }
+    }
+
     pub(super) fn footprint(&self) -> usize {
         let consumers = tree_bytes(&self.consumers) + self.consumer_bytes;
         allocation_size(size_of::<Self>()) + self.pending.footprint() + consumers

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::Id;
+use crate::engine::piece::{Piece, clone_with_room};
 use crate::engine::values::allocation_size;
 
 const MAX_RUN: usize = 64;
@@ -20,7 +21,7 @@ type Run<T> = Vec<(Id, T)>;
 
 pub struct IdMap<T> {
     /// Each under a bound that is above its own ids, and not above those of the next run.
-    earlier: BTreeMap<Id, Run<T>>,
+    earlier: BTreeMap<Id, Piece<Run<T>>>,
     last: Run<T>,
     len: usize,
     run_bytes: usize,
@@ -36,8 +37,17 @@ impl<T: Clone> Clone for IdMap<T> {
     /// The copy's runs have no spare room, so it counts its own memory.
     fn clone(&self) -> Self {
         let (earlier, last) = (self.earlier.clone(), self.last.clone());
-        let run_bytes = earlier.values().chain([&last]).map(bytes_of).sum();
+        let run_bytes = earlier.values().map(|run| &**run).chain([&last]).map(bytes_of).sum();
         Self { earlier, last, len: self.len, run_bytes }
+    }
+}
+
+impl<T: Clone> IdMap<T> {
+    /// As [`crate::engine::Object::share`].
+    pub fn share(&mut self) -> Self {
+        let earlier =
+            self.earlier.iter_mut().map(|(bound, run)| (*bound, run.share(clone_with_room)));
+        Self { earlier: earlier.collect(), last: clone_with_room(&self.last), ..*self }
     }
 }
 
@@ -74,7 +84,7 @@ impl<T> IdMap<T> {
 
     /// The first whose id is at least `id`.
     pub fn ceiling_mut(&mut self, id: Id) -> Option<(Id, &mut T)> {
-        let runs = self.earlier.range_mut((Excluded(id), Unbounded)).map(|(_, run)| run);
+        let runs = self.earlier.range_mut((Excluded(id), Unbounded)).map(|(_, run)| &mut **run);
         runs.chain([&mut self.last]).find_map(|run| {
             let at = count_below(run, id);
             run.get_mut(at).map(|(id, value)| (*id, value))
@@ -83,7 +93,7 @@ impl<T> IdMap<T> {
 
     /// Those with this id or a higher one, in order.
     pub fn up_from(&self, id: Id) -> impl Iterator<Item = &(Id, T)> {
-        let runs = self.earlier.range((Excluded(id), Unbounded)).map(|(_, run)| run);
+        let runs = self.earlier.range((Excluded(id), Unbounded)).map(|(_, run)| &**run);
         runs.chain([&self.last]).flat_map(move |run| &run[count_below(run, id)..])
     }
 
@@ -124,7 +134,7 @@ impl<T> IdMap<T> {
         }
         self.run_bytes += bytes_of(&lower) + bytes_of(run);
         let lower_bound = run[0].0;
-        self.earlier.insert(lower_bound, lower);
+        self.earlier.insert(lower_bound, Piece::Own(lower));
         None
     }
 
@@ -141,7 +151,8 @@ impl<T> IdMap<T> {
             (Some(bound), left @ ..GROWTH) => self.join_to_next(bound, left),
             (None, 0) => {
                 if let Some((_, run)) = self.earlier.pop_last() {
-                    self.run_bytes -= bytes_of(&std::mem::replace(&mut self.last, run));
+                    self.run_bytes -=
+                        bytes_of(&std::mem::replace(&mut self.last, run.into_inner()));
                 }
             }
             _ => {}
@@ -152,7 +163,7 @@ impl<T> IdMap<T> {
     /// Gives up a run of only `len` ids if the next has room for them.
     fn join_to_next(&mut self, bound: Id, len: usize) {
         if run_for(&mut self.earlier, &mut self.last, bound).1.len() + len <= MAX_RUN
-            && let Some(run) = self.earlier.remove(&bound)
+            && let Some(run) = self.earlier.remove(&bound).map(Piece::into_inner)
         {
             let (_, next) = run_for(&mut self.earlier, &mut self.last, bound);
             self.run_bytes -= bytes_of(&run) + bytes_of(next);
@@ -165,7 +176,7 @@ impl<T> IdMap<T> {
 
 /// The run that an id belongs in, and its bound unless it is the last.
 fn run_for<'a, T>(
-    earlier: &'a mut BTreeMap<Id, Run<T>>,
+    earlier: &'a mut BTreeMap<Id, Piece<Run<T>>>,
     last: &'a mut Run<T>,
     id: Id,
 ) -> (Option<Id>, &'a mut Run<T>) {
@@ -173,7 +184,7 @@ fn run_for<'a, T>(
         return (None, last);
     }
     let found = earlier.range_mut((Excluded(id), Unbounded)).next();
-    found.map_or((None, last), |(bound, run)| (Some(*bound), run))
+    found.map_or((None, last), |(bound, run)| (Some(*bound), &mut **run))
 }
 
 fn count_below<T>(run: &Run<T>, id: Id) -> usize {
@@ -227,7 +238,7 @@ mod tests {
             assert_eq!(map.first().copied(), model.first_key_value().map(pair));
             assert_eq!(map.last().copied(), model.last_key_value().map(pair));
             assert_eq!(map.len(), model.len());
-            let runs = map.earlier.values().chain([&map.last]);
+            let runs = map.earlier.values().map(|run| &**run).chain([&map.last]);
             assert_eq!(map.run_bytes, runs.map(bytes_of).sum::<usize>());
         }
     }

@@ -49,6 +49,10 @@ impl Log {
         self.nodes.run_count() + 1
     }
 
+    pub(super) fn share(&mut self) -> Self {
+        Self { nodes: self.nodes.share(), ..*self }
+    }
+
     pub(super) fn footprint(&self) -> usize {
         self.nodes.footprint() + self.node_bytes
     }

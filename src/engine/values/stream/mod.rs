@@ -44,6 +44,11 @@ impl Object for Body {
         let group_bytes = groups.iter().map(|(name, group)| named_bytes(name, group)).sum();
         Box::new(Self { log: self.log.clone(), groups, group_bytes })
     }
+
+    fn share(&mut self) -> Box<dyn Object> {
+        let groups = self.groups.iter_mut().map(|(name, it)| (name.clone(), Box::new(it.share())));
+        Box::new(Self { groups: groups.collect(), log: self.log.share(), ..*self })
+    }
 }
 
 fn named_bytes(name: &[u8], group: &Group) -> usize {

@@ -5,6 +5,9 @@
 //! up as they are walked or before they change. So the memory that a snapshot takes is that of the
 //! entries which have changed and have not been collected yet, each at most once.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 
 use super::{DATABASES, Db, Shards, Size};
@@ -110,12 +113,12 @@ impl Db<'_> {
 
     /// Puts a saved entry back, unless its key is taken. That is no change and no event, and
     /// neither its deadline nor the limit on memory is looked at.
-    pub fn reinstate(&mut self, entry: Entry) -> Result<(), Entry> {
+    pub fn reinstate(&mut self, entry: Entry) -> Result<&Entry, Entry> {
         let hash = hash_of(entry.key());
         if self.table(shard_of(hash)).find(hash, entry.key()).is_some() {
             return Err(entry);
         }
-        self.add(hash, entry);
-        Ok(())
+        let spot = self.add(hash, entry);
+        Ok(self.at(spot))
     }
 }
