@@ -14,6 +14,7 @@
 //! - [`persist`]: the engine's data on disk: snapshots, the append-only file, and recovery.
 //! - [`script`]: sandboxed Lua, for EVAL; the only user of mlua-sys.
 //! - [`command`]: Redis's commands on data, a file for each type.
+//! - [`rdb`]: Redis's format for snapshots and DUMP; pure.
 //! - [`resp`]: the Redis protocol; pure.
 //! - [`engine`]: the key-value store, for rows and for Redis's databases; no I/O, no tasks.
 //! - [`number`] and [`glob`]: Redis's numbers and patterns; pure.
@@ -33,6 +34,7 @@ pub mod http;
 pub mod number;
 pub mod pace;
 pub mod persist;
+pub mod rdb;
 pub mod resp;
 pub mod schema;
 pub mod script;

@@ -17,6 +17,7 @@ const LAYERS: &[&str] = &[
     "persist",
     "script",
     "command",
+    "rdb",
     "resp",
     "engine",
     "number",

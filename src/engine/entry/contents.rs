@@ -105,6 +105,11 @@ impl Entry {
         }
     }
 
+    pub fn until(mut self, deadline: Option<Millis>) -> Self {
+        self.set_deadline(deadline);
+        self
+    }
+
     /// The same value, deadline and heat under another key. A large value is not copied.
     pub fn renamed(mut self, key: &[u8]) -> Self {
         self.move_out(Some(key), self.deadline())

@@ -9,8 +9,8 @@ use rand::{Rng, RngExt};
 use ref_cast::RefCast;
 
 use super::packed::{self, Items, MAX_ITEMS};
-use super::{Dict, Item, Packing, Value, dict};
-use crate::engine::{Cursor, Entry, Kind};
+use super::{Dict, Item, Packer, Packing, Value, dict};
+use crate::engine::{Cursor, Entry, Kind, Millis};
 
 #[derive(RefCast)]
 #[repr(transparent)]
@@ -37,6 +37,25 @@ impl Value for Hash {
 }
 
 impl Hash {
+    /// A hash of fields and values in turn. None if a field is there twice.
+    pub fn of_packed(
+        key: &[u8],
+        items: &Packer,
+        packing: Packing,
+        deadline: Option<Millis>,
+    ) -> Option<Self> {
+        let len = items.len() / 2;
+        let is_table = len > packing.max_entries.min(MAX_ITEMS / 2) || !items.is_within(packing);
+        let mut entry = if is_table && dict::is_worthwhile(len, items.packed_len()) {
+            let dict = Some(pairs(items.iter()).collect()).filter(|it: &Dict| it.len() == len)?;
+            Entry::of_object(Self::KIND, key, dict).until(deadline)
+        } else {
+            items.are_distinct(2).then(|| items.to_entry(Self::KIND, key, deadline))?
+        };
+        entry.set_marked(is_table);
+        Some(Self(entry))
+    }
+
     pub fn len(&self) -> usize {
         self.dict().map_or_else(|| packed::count(&self.0) / 2, Dict::len)
     }

@@ -115,6 +115,21 @@ impl<'a> Item<'a> {
         rest
     }
 
+    #[inline]
+    pub fn append_to(self, packed: &mut Vec<u8>) {
+        match self {
+            Self::Bytes(bytes) if bytes.len() < SMALL_INTEGER.into() => {
+                packed.push(bytes.len() as u8);
+                packed.extend_from_slice(bytes);
+            }
+            _ => {
+                let start = packed.len();
+                packed.resize(start + self.packed_len(), 0);
+                self.write(&mut packed[start..]);
+            }
+        }
+    }
+
     /// The item at the start of `packed`, and how many bytes it takes.
     #[inline]
     pub fn read(packed: &'a [u8]) -> (Self, usize) {

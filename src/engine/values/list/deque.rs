@@ -95,6 +95,13 @@ impl Deque {
         self.chunk_bytes + allocation_size(self.slots.capacity() * size_of::<Slot>())
     }
 
+    pub fn lone_texts(&self) -> impl Iterator<Item = &[u8]> {
+        self.slots.iter().filter_map(|slot| match &*slot.chunk {
+            Chunk::Lone(bytes) => Some(&**bytes),
+            Chunk::Run(_) => None,
+        })
+    }
+
     /// As much of a range that is not empty as lies in the first chunk that the walk meets.
     #[inline]
     pub fn walk(&self, range: Range<usize>, from: End) -> Walk<'_> {
@@ -124,6 +131,18 @@ impl Deque {
             self.split(at, offset);
             self.insert_between(at + 1, item);
             (at.max(1)..=at + 3).rev().for_each(|at| self.merge_into_previous(at));
+        }
+    }
+
+    /// Adds elements at the right end, a chunk's worth at a time.
+    pub fn extend(&mut self, mut items: &[Item]) {
+        while let Some(&first) = items.first() {
+            let append = |run: &mut Buffer| run.append(items);
+            let taken = self.edit(self.slots.len().wrapping_sub(1), append).unwrap_or(0);
+            if taken == 0 {
+                self.add(self.slots.len(), Chunk::of(first));
+            }
+            items = &items[taken.max(1)..];
         }
     }
 

@@ -3,6 +3,7 @@
 //! It is called a quicklist from when it would outgrow Redis's listpack until it is down to half
 //! of one. Such a list is always large; so is one that the settings allow to outgrow its entry.
 
+mod bulk;
 mod deque;
 mod large;
 mod links;

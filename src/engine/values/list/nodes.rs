@@ -68,6 +68,15 @@ impl Nodes {
         allocation_size(self.0.capacity() * size_of::<Node>())
     }
 
+    /// How many elements each has.
+    pub fn counts(&self) -> impl ExactSizeIterator<Item = usize> {
+        self.0.iter().map(|node| node.count as usize)
+    }
+
+    pub fn push_node(&mut self, size: Size) {
+        self.insert_node(self.0.len(), size);
+    }
+
     /// Whether there is one node, and it is not a plain one.
     #[inline]
     pub fn is_one_listpack(&self, limit: Size) -> bool {

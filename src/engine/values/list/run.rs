@@ -4,6 +4,8 @@
 use std::iter;
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::End;
 use super::links::{self, Link, Walk};
 use super::size::Size;
@@ -125,6 +127,17 @@ impl From<ShortSize> for Size {
 const SIZE_BYTES: usize = size_of::<ShortSize>();
 pub const EMPTY_VALUE: [u8; SIZE_BYTES + links::EMPTY.len()] = [0; _];
 
+/// The value of an entry that has `items`, unless they are too much for one or for `limit`.
+pub fn entry_value(items: &[Item], limit: Size) -> Option<SmallVec<[u8; 512]>> {
+    let (size, len) = measure(items.iter().copied());
+    (size.is_within(limit) && len <= MAX_IN_ENTRY).then(|| {
+        let mut value = smallvec![0; SIZE_BYTES + len];
+        value[..SIZE_BYTES].copy_from_slice(&ShortSize::from(size).0);
+        links::write(&mut value[SIZE_BYTES..], (0, 0), items.iter().copied());
+        value
+    })
+}
+
 /// The entry's value is the size, and then the links.
 impl Run for Entry {
     #[inline]
@@ -171,9 +184,37 @@ impl Buffer {
         Self { bytes, used: 0..len as u16, size: size.into() }
     }
 
+    /// Adds the first `items` at the right end, until it is full, and tells how many it took.
+    pub fn append(&mut self, items: &[Item]) -> usize {
+        let (old, mut size, mut len) = (self.size(), self.size(), self.used.len());
+        for &item in items {
+            let grown = len + links::width(item);
+            if grown > full_length(len, size.count) || !links::can_hold(item) {
+                break;
+            }
+            (size, len) = (size + Size::of(item), grown);
+        }
+        let (taken, last) = (&items[..size.count - old.count], self.used.len() - 1);
+        let before = self.links()[last];
+        links::write(
+            self.make_room(last..last + 1, len - last),
+            (before, 0),
+            taken.iter().copied(),
+        );
+        self.set_size(size);
+        taken.len()
+    }
+
     pub fn footprint(&self) -> usize {
         self.bytes.len()
     }
+}
+
+/// How long a buffer may grow that has `count` elements in `len` bytes.
+#[inline]
+fn full_length(len: usize, count: usize) -> usize {
+    let (short, long) = FULL_LENGTHS;
+    if len <= short && count >= MANY_ELEMENTS { short } else { long }
 }
 
 impl Run for Buffer {
@@ -194,8 +235,7 @@ impl Run for Buffer {
 
     #[inline]
     fn max_bytes(&self) -> usize {
-        let (short, long) = FULL_LENGTHS;
-        if self.used.len() <= short && self.size().count >= MANY_ELEMENTS { short } else { long }
+        full_length(self.used.len(), self.size().count)
     }
 
     #[inline]

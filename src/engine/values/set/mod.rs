@@ -12,8 +12,8 @@ use ref_cast::RefCast;
 
 use self::integers::Integers;
 use super::packed::{self, MAX_ITEMS};
-use super::{Dict, Item, Limits, Value, dict};
-use crate::engine::{Cursor, Entry, Kind};
+use super::{Dict, Item, Limits, Packer, Packing, Value, dict};
+use crate::engine::{Cursor, Entry, Kind, Millis};
 
 type Members = Dict<false>;
 
@@ -71,6 +71,43 @@ impl Set {
         let mut set = Self(packed::empty(Self::KIND, key));
         members.iter().for_each(|&member| set.insert_absent(member, limits));
         set
+    }
+
+    /// A set that is no intset, whatever its members. None if one is there twice.
+    pub fn of_packed(
+        key: &[u8],
+        members: &Packer,
+        packing: Packing,
+        deadline: Option<Millis>,
+    ) -> Option<Self> {
+        let len = members.len();
+        let is_table = len > packing.max_entries.min(MAX_ITEMS) || !members.is_within(packing);
+        let mut entry = if is_table && dict::is_worthwhile(len, members.packed_len()) {
+            let table: Members = members.iter().map(|it| (it, Item::Bytes(&[]))).collect();
+            (table.len() == len)
+                .then(|| Entry::of_object(Self::KIND, key, table).until(deadline))?
+        } else {
+            members.are_distinct(1).then(|| members.to_entry(Self::KIND, key, deadline))?
+        };
+        entry.set_marked(is_table);
+        Some(Self(entry))
+    }
+
+    /// A set of integers. None unless each is above the one before it.
+    pub fn of_integers(
+        key: &[u8],
+        integers: &[i64],
+        limits: &Limits,
+        deadline: Option<Millis>,
+    ) -> Option<Self> {
+        integers.is_sorted_by(|one, next| one < next).then(|| {
+            let mut set =
+                Self(Entry::new(Self::KIND, key, &integers::encode(integers, 1), deadline));
+            if integers.len() > limits.intset_max_entries {
+                set.spread();
+            }
+            set
+        })
     }
 
     pub fn len(&self) -> usize {

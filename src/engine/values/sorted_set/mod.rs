@@ -19,8 +19,8 @@ use ref_cast::RefCast;
 pub use order::{Cut, Direction, Element};
 use tree::Tree;
 
-use super::{Item, Packing, Value, packed};
-use crate::engine::{Cursor, Entry, Kind};
+use super::{Item, Packer, Packing, Value, packed};
+use crate::engine::{Cursor, Entry, Kind, Millis};
 
 #[derive(RefCast)]
 #[repr(transparent)]
@@ -53,11 +53,40 @@ impl SortedSet {
         elements.sort_unstable_by(Element::order);
         let mut set = Self::empty(key);
         if can_pack(elements.len(), elements.iter().map(Element::member_len), packing) {
-            small::fill(&mut set.0, elements);
+            set.0.set_bytes(&small::value_of(elements));
         } else {
             set.0.set_object(Tree::of_ordered(elements.iter().copied()));
         }
         set
+    }
+
+    /// A set of members and their scores, of which none is NaN. None if a member is there twice.
+    /// A negative zero keeps it from being packed, since that would lose the sign.
+    pub fn of_packed(
+        key: &[u8],
+        members: &Packer,
+        scores: &[f64],
+        packing: Packing,
+        deadline: Option<Millis>,
+    ) -> Option<Self> {
+        if !members.are_distinct(1) {
+            return None;
+        }
+        let mut elements = small::Unpacked::new();
+        elements.reserve_exact(scores.len());
+        elements
+            .extend(members.iter().zip(scores).map(|(member, &score)| Element { member, score }));
+        elements.sort_unstable_by(Element::order);
+        let is_small = can_pack(scores.len(), [], packing)
+            && members.is_within(packing)
+            && scores.iter().all(|score| score.to_bits() != (-0.0_f64).to_bits());
+        Some(Self(match is_small {
+            true => Entry::new(Self::KIND, key, &small::value_of(&elements), deadline),
+            false => {
+                let tree = Tree::of_ordered(elements.iter().copied());
+                Entry::of_object(Self::KIND, key, tree).until(deadline)
+            }
+        }))
     }
 
     pub fn len(&self) -> usize {

@@ -9,11 +9,12 @@ use smallvec::SmallVec;
 
 use super::{Cut, Direction, Element};
 use crate::engine::Entry;
-use crate::engine::values::packed::{self, Item, Items};
+use crate::engine::values::packed::{self, COUNT_BYTES, Item, Items};
 
 /// Room on the stack for a set of the default size.
-type Unpacked<'a> = SmallVec<[Element<'a>; 128]>;
+pub type Unpacked<'a> = SmallVec<[Element<'a>; 128]>;
 
+const MAX_SCORE_BYTES: usize = 9;
 const DECIMAL_SCALES: [f64; 3] = [10.0, 100.0, 1000.0];
 
 #[derive(Clone)]
@@ -149,13 +150,18 @@ pub fn insert(entry: &mut Entry, member: &[u8], score: f64) {
     packed::splice(entry, at..at, 0, &[pack_score(score, &mut [0; 8]), Item::of(member)]);
 }
 
-/// Fills an empty set with elements that are in order.
-pub fn fill(entry: &mut Entry, elements: &[Element]) {
-    let mut rooms: SmallVec<[[u8; 8]; 128]> = smallvec::smallvec![[0; 8]; elements.len()];
-    let pairs = elements.iter().zip(&mut rooms);
-    let items = pairs.flat_map(|(it, room)| [pack_score(it.score, room), it.member.canonical()]);
-    let end = entry.bytes().len();
-    packed::splice(entry, end..end, 0, &items.collect::<SmallVec<[Item; 256]>>());
+/// The value of a set of elements that are in order, and few enough.
+pub fn value_of(elements: &[Element]) -> SmallVec<[u8; 512]> {
+    let most: usize = elements.iter().map(|it| MAX_SCORE_BYTES + it.member.packed_len()).sum();
+    let mut value = smallvec::smallvec![0; COUNT_BYTES + most];
+    let (count, mut room) = value.split_at_mut(COUNT_BYTES);
+    count.copy_from_slice(&(2 * elements.len() as u16).to_le_bytes());
+    for Element { member, score } in elements {
+        room = member.canonical().write(pack_score(*score, &mut [0; 8]).write(room));
+    }
+    let spare = room.len();
+    value.truncate(COUNT_BYTES + most - spare);
+    value
 }
 
 pub fn remove(entry: &mut Entry, found: Found) {

@@ -111,6 +111,14 @@ impl Group {
         self.consumers.iter().map(|(name, consumer)| (&**name, &**consumer))
     }
 
+    pub fn consumers_mut(&mut self) -> impl Iterator<Item = &mut Consumer> {
+        self.consumers.values_mut().map(Box::as_mut)
+    }
+
+    pub fn consumer_mut(&mut self, name: &[u8]) -> Option<&mut Consumer> {
+        self.consumers.get_mut(name).map(Box::as_mut)
+    }
+
     pub fn consumer(&self, name: &[u8]) -> Option<&Consumer> {
         self.consumers.get(name).map(Box::as_ref)
     }

@@ -24,11 +24,11 @@ impl Id {
         self.number().checked_sub(1).map(Self::of_number)
     }
 
-    fn number(self) -> u128 {
+    pub fn number(self) -> u128 {
         u128::from(self.millis) << 64 | u128::from(self.sequence)
     }
 
-    fn of_number(number: u128) -> Self {
+    pub fn of_number(number: u128) -> Self {
         Self::new((number >> 64) as u64, number as u64)
     }
 }

@@ -110,13 +110,26 @@ impl Log {
         self.entries_added = self.entries_added.wrapping_add(1);
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.up_from(Id::ZERO).map(|(_, node)| node)
+    }
+
+    /// Adds a node whose entries are all above the log's, and end with `last`.
+    pub fn push_node(&mut self, last: Id, mut node: Node) {
+        node.close();
+        self.node_bytes += node.footprint();
+        self.len += node.len();
+        self.nodes.insert(last, node);
+        self.last_id = last;
+    }
+
     /// Tells whether the entry was there.
     pub fn remove(&mut self, id: Id) -> bool {
         let Some((last, node)) = self.nodes.ceiling_mut(id) else { return false };
         if !resize(&mut self.node_bytes, node, |node| node.remove(id)) {
             return false;
         }
-        if node.len() == 0 {
+        if node.is_empty() {
             self.remove_node(last);
         }
         self.len -= 1;
@@ -162,7 +175,7 @@ impl Log {
     }
 
     /// How many entries were ever added up to an id, where that can be told without counting.
-    pub(super) fn added_up_to(&self, id: Id, first_id: Id) -> Option<i64> {
+    pub fn added_up_to(&self, id: Id, first_id: Id) -> Option<i64> {
         if self.entries_added == 0 || self.is_empty() && id <= self.last_id {
             return Some(self.entries_added);
         }

@@ -18,7 +18,7 @@ use ref_cast::RefCast;
 pub use group::{Consumer, Group, Name, Pending};
 pub use id::{Id, IdText};
 pub use log::{Keep, Log, Trim};
-pub use node::{MAX_ENTRY_BYTES, Record};
+pub use node::{MAX_ENTRY_BYTES, Node, Record};
 
 use super::{Value, allocation_size};
 use crate::engine::{Entry, Kind, Object};

@@ -45,17 +45,27 @@ impl Node {
     /// `fields` are names and values in turn.
     pub fn new(id: Id, fields: &[&[u8]]) -> Self {
         let names: SmallVec<[Item; 16]> = fields.iter().step_by(2).map(|it| Item::of(it)).collect();
-        let weight = weight::of_header(&names) as u32;
+        let mut node = Self::empty(id, &names);
+        node.push(id, fields);
+        node
+    }
+
+    /// `names` are those that entries have unless they have their own.
+    pub fn empty(id: Id, names: &[Item]) -> Self {
+        let weight = weight::of_header(names) as u32;
         let buffer = Entry::new(Kind::String, &[], &[], None);
         let mut node = Self { buffer, used: 0, len: 0, added: 0, weight };
-        let numbers = [id.millis, id.sequence, names.len() as u64, packed_len(&names) as u64];
-        write(node.extend(written_len(&numbers, &names)), &numbers, &names);
-        node.push(id, fields);
+        let numbers = [id.millis, id.sequence, names.len() as u64, packed_len(names) as u64];
+        write(node.extend(written_len(&numbers, names)), &numbers, names);
         node
     }
 
     pub fn len(&self) -> usize {
         self.len as usize
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
     }
 
     pub fn footprint(&self) -> usize {
@@ -81,21 +91,33 @@ impl Node {
         let (first, step) = if has_own_names { (0, 1) } else { (1, 2) };
         let items: SmallVec<[Item; 16]> =
             fields[first..].iter().step_by(step).map(|it| Item::of(it)).collect();
+        self.push_items(base, id, &items, has_own_names);
+    }
 
+    /// `base` is the node's. `items` are canonical: an entry's values, each after its name if it
+    /// `has_own_names`.
+    #[inline]
+    pub fn push_items(&mut self, base: Id, id: Id, items: &[Item], has_own_names: bool) {
         let millis = id.millis.wrapping_sub(base.millis);
         let sequence = id.sequence.wrapping_sub(sequence_origin(base, millis));
-        let numbers = [millis, sequence, fields.len() as u64 / 2];
+        let numbers = [millis, sequence, items.len() as u64 / 2];
         let numbers = &numbers[..2 + usize::from(has_own_names)];
-        let len = written_len(numbers, &items);
+        let len = written_len(numbers, items);
         let frame = (len as u64) << 1 | u64::from(has_own_names);
         let room = self.extend(len + 2 * varint::len(frame));
-        let end = write(varint::write(room, frame), numbers, &items);
+        let end = write(varint::write(room, frame), numbers, items);
         varint::write(end, frame);
         end.reverse();
 
         self.len += 1;
+        self.count_items(base, id, items, has_own_names);
+    }
+
+    /// As [`Node::push_items`], for an entry that has since been deleted.
+    #[inline]
+    pub fn count_items(&mut self, base: Id, id: Id, items: &[Item], has_own_names: bool) {
         self.added += 1;
-        self.weight += weight::of_entry(id, base, &items, has_own_names) as u32;
+        self.weight += weight::of_entry(id, base, items, has_own_names) as u32;
     }
 
     /// Tells whether the entry was there.
@@ -189,6 +211,15 @@ pub struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    pub fn has_own_names(self) -> bool {
+        self.names.is_none()
+    }
+
+    /// As [`Node::push_items`] takes them.
+    pub fn items(self) -> Items<'a> {
+        Items::new(self.items, 0)
+    }
+
     /// Its names, each with its value.
     #[inline]
     pub fn fields(self) -> impl Iterator<Item = (Item<'a>, Item<'a>)> {
@@ -209,6 +240,11 @@ pub struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
+    /// The node's.
+    pub fn names(&self) -> Items<'a> {
+        Items::new(self.names, 0)
+    }
+
     /// Returns how many it passed.
     #[inline]
     pub fn pass_while(&mut self, mut passes: impl FnMut(Id) -> bool) -> usize {

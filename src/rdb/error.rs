@@ -1,0 +1,57 @@
+//! Why a file or a payload cannot be taken in.
+
+use std::{fmt, io};
+
+/// A key may be of any length, and a message should not.
+const MAX_SHOWN_BYTES: usize = 200;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("the data ends too soon")]
+    Truncated,
+    #[error("the checksum is wrong, so some byte before it has changed")]
+    Checksum,
+    #[error("{0}")]
+    Damaged(&'static str),
+    /// The data may well be sound.
+    #[error("Levee cannot hold {0}")]
+    Unsupported(String),
+}
+
+impl Problem {
+    #[cold]
+    pub(super) fn unsupported(what: impl Into<String>) -> Self {
+        Self::Unsupported(what.into())
+    }
+}
+
+#[inline]
+pub(super) fn require(holds: bool, damage: &'static str) -> Result<(), Problem> {
+    if holds { Ok(()) } else { Err(Problem::Damaged(damage)) }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub struct Error {
+    /// Where the record that has the problem starts.
+    pub offset: u64,
+    /// The record's database and key, if it was read that far.
+    pub key: Option<(u64, Box<[u8]>)>,
+    pub problem: Problem,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "at offset {}", self.offset)?;
+        if let Some((database, key)) = &self.key {
+            write!(formatter, ", key {} of database {database}", quoted(key))?;
+        }
+        write!(formatter, ": {}", self.problem)
+    }
+}
+
+pub(super) fn quoted(name: &[u8]) -> String {
+    let (shown, rest) = name.split_at(name.len().min(MAX_SHOWN_BYTES));
+    format!("\"{}{}\"", shown.escape_ascii(), if rest.is_empty() { "" } else { "..." })
+}
