@@ -2,10 +2,13 @@
 
 pub mod disk;
 mod error;
+pub mod load;
 mod lock;
 mod manifest;
 pub mod records;
+pub mod snapshot;
 
 pub use error::Error;
 pub use lock::Lock;
 pub use manifest::{Manifest, Part};
+pub use snapshot::Source;

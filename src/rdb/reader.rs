@@ -68,6 +68,11 @@ impl<R: BufRead> Reader<R> {
         self.decoder.input.offset()
     }
 
+    /// Where the record that was read last starts.
+    pub fn record_offset(&self) -> u64 {
+        self.start
+    }
+
     /// The source, at [`Reader::offset`]. One that was lent is there once the reader has ended.
     pub fn into_inner(self) -> R {
         self.decoder.input.into_source()

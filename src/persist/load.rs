@@ -1,0 +1,73 @@
+//! Takes an RDB file into the keyspace. Nothing is evicted, announced or journaled for it.
+
+use std::io::BufRead;
+
+use crate::engine::{Db, Entry, Hint, LOOKAHEAD};
+use crate::rdb::{Error, Key, Problem, Reader, Record, Usage};
+
+/// What becomes of a key that is past its deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expired {
+    Skip,
+    /// For the base of an append-only file, whose later records may have found the key alive.
+    Keep,
+}
+
+#[derive(Debug, Default)]
+pub struct Loaded {
+    /// The names and values of the fields that describe the file.
+    pub aux: Vec<(Vec<u8>, Vec<u8>)>,
+    pub keys: u64,
+    pub skipped_keys: u64,
+    /// How long the RDB is. A source that was lent has been read exactly so far.
+    pub bytes: u64,
+}
+
+/// The view must be alone. After an error it has some of the keys, and is not to be used.
+pub fn load(source: impl BufRead, db: &mut Db, expired: Expired) -> Result<Loaded, Error> {
+    let (mut reader, mut loaded) = (Reader::new(source, db.limits())?, Loaded::default());
+    let mut batch = Vec::with_capacity(LOOKAHEAD);
+    while let Some(record) = reader.next() {
+        match record? {
+            Record::Aux { name, value } => loaded.aux.push((name, value)),
+            Record::Key(key) if expired == Expired::Skip && key.entry.is_expired(db.now) => {
+                loaded.skipped_keys += 1;
+            }
+            Record::Key(key) => {
+                loaded.keys += 1;
+                batch.push((reader.record_offset(), key));
+                if batch.len() == LOOKAHEAD {
+                    store(db, &mut batch)?;
+                }
+            }
+        }
+    }
+    store(db, &mut batch)?;
+    Ok(Loaded { bytes: reader.offset(), ..loaded })
+}
+
+/// Each key is with its offset. Several at once, so that their tables' cache misses overlap.
+fn store(db: &mut Db, batch: &mut Vec<(u64, Key)>) -> Result<(), Error> {
+    for (_, key) in batch.iter() {
+        db.prefetch_place(Hint::new(key.database, key.entry.key()));
+    }
+    batch.drain(..).try_for_each(|(offset, Key { database, entry, usage })| {
+        let reinstate = |db: &mut Db| {
+            let (now, counts_uses) = (db.now, db.options.policy.counts_uses());
+            let heat = db.reinstate(entry)?.heat();
+            match usage {
+                Some(Usage::Frequency(uses)) if counts_uses => heat.set(uses.into(), now),
+                Some(Usage::IdleSeconds(idle)) if !counts_uses => {
+                    heat.set(0, now.saturating_sub(idle.saturating_mul(1000)));
+                }
+                _ => {}
+            }
+            Ok(())
+        };
+        db.within(database, reinstate).map_err(|entry: Entry| Error {
+            offset,
+            key: Some((database as u64, entry.key().into())),
+            problem: Problem::Damaged("the key is in the file twice"),
+        })
+    })
+}
