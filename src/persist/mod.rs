@@ -6,6 +6,7 @@ pub mod load;
 mod lock;
 mod manifest;
 pub mod records;
+pub mod repair;
 pub mod snapshot;
 
 pub use error::Error;

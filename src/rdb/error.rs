@@ -41,13 +41,22 @@ pub struct Error {
     pub problem: Problem,
 }
 
+impl Error {
+    /// All but the offset.
+    pub fn cause(&self) -> String {
+        match &self.key {
+            Some((database, key)) => {
+                format!("key {} of database {database}: {}", quoted(key), self.problem)
+            }
+            None => self.problem.to_string(),
+        }
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "at offset {}", self.offset)?;
-        if let Some((database, key)) = &self.key {
-            write!(formatter, ", key {} of database {database}", quoted(key))?;
-        }
-        write!(formatter, ": {}", self.problem)
+        let separator = if self.key.is_some() { ',' } else { ':' };
+        write!(formatter, "at offset {}{separator} {}", self.offset, self.cause())
     }
 }
 

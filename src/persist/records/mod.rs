@@ -12,12 +12,14 @@ mod play;
 mod survey;
 mod window;
 
-use std::io::{self, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 
 pub use frame::frame;
 pub use survey::count_commands;
 
+use super::load::{Expired, load};
 use crate::engine::Db;
+use crate::rdb::{self, Problem};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Replayed {
@@ -26,6 +28,8 @@ pub struct Replayed {
     pub sound_bytes: u64,
     /// How many commands were replayed, with each SELECT, MULTI and EXEC.
     pub commands: u64,
+    /// The file begins with an RDB, or is one.
+    pub has_preamble: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -59,8 +63,36 @@ fn read(mut file: impl Read + Seek, db: &mut Db, runs: bool) -> io::Result<Repla
     assert!(db.is_alone() && !db.is_journaling());
     let mut db = scopeguard::guard(db, |db| db.is_replaying = false);
     db.is_replaying = true;
-    let start = 0;
+    file.rewind()?;
+    let mut source = BufReader::with_capacity(window::STEP_BYTES, &mut file);
+    let first = source.fill_buf()?;
+    let has_preamble = first.starts_with(b"REDIS") || first.starts_with(b"VALKEY");
+    let start = match has_preamble.then(|| load(source, &mut db, Expired::Keep)) {
+        None => 0,
+        Some(Ok(loaded)) => loaded.bytes,
+        Some(Err(error)) => {
+            return Ok(Replayed {
+                ending: ending_at(error)?,
+                sound_bytes: 0,
+                commands: 0,
+                has_preamble,
+            });
+        }
+    };
     let (sound_bytes, ending) = survey::survey(&mut file, start)?;
     let (commands, refusal) = play::play(&mut file, start..sound_bytes, &mut db, runs)?;
-    Ok(Replayed { ending: refusal.unwrap_or(ending), sound_bytes, commands })
+    Ok(Replayed { ending: refusal.unwrap_or(ending), sound_bytes, commands, has_preamble })
 }
+
+/// An RDB is written whole before it is used, so one that ends too soon is not merely torn.
+fn ending_at(error: rdb::Error) -> io::Result<Ending> {
+    let (offset, cause) = (error.offset, error.cause());
+    match error.problem {
+        Problem::Io(error) => Err(error),
+        Problem::Unsupported(_) => Ok(Ending::Refused { offset, cause }),
+        _ => Ok(Ending::Damaged { offset, cause }),
+    }
+}
+
+#[cfg(test)]
+mod tests;
