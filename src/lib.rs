@@ -10,6 +10,7 @@
 //! - [`access`]: which requests are served, and at what rate.
 //! - [`cache`]: the read path, its defences, and invalidation. Start reading here.
 //! - [`database`]: both databases, the change log and the budget; the only user of sqlx.
+//! - [`query`]: PostgREST's dialect, parsed, planned and rendered as SQL; pure.
 //! - [`schema`]: tables, resources, keys and writes; pure.
 //! - [`persist`]: the engine's data on disk: snapshots, the append-only file, and recovery.
 //! - [`script`]: sandboxed Lua, for EVAL; the only user of mlua-sys.
@@ -34,6 +35,7 @@ pub mod http;
 pub mod number;
 pub mod pace;
 pub mod persist;
+pub mod query;
 pub mod rdb;
 pub mod resp;
 pub mod schema;

@@ -136,12 +136,9 @@ pub async fn resolve(
     let table = or_misfit(connection.inspect(wanted).await, unreadable)?;
     let resource = table.and_then(|table| Resource::new(wanted, table));
     Ok(match (resource, &wanted.condition) {
-        (Ok(mut resource), Some(text)) => {
+        (Ok(resource), Some(text)) => {
             let prepared = condition::prepare(connection, &resource.table, text).await;
-            or_misfit(prepared, Misfit::Condition)?.map(|condition| {
-                resource.condition = Some(condition);
-                resource
-            })
+            or_misfit(prepared, Misfit::Condition)?.map(|it| resource.restricted(it))
         }
         (resource, _) => resource,
     })

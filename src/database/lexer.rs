@@ -3,11 +3,7 @@
 
 use std::ops::Range;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Syntax {
-    Postgres,
-    Sqlite,
-}
+pub use crate::schema::Dialect as Syntax;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind {

@@ -1,5 +1,6 @@
 //! Putting names into SQL. Values never come this way: they are bound.
 
+pub use crate::query::{identifier, join};
 use crate::schema::Resource;
 
 /// The resource's rows, for FROM: its table, less what its `where` leaves out. Both databases merge
@@ -17,19 +18,6 @@ pub fn is_inside(resource: &Resource) -> &str {
     resource.condition.as_deref().unwrap_or("(1 = 1)")
 }
 
-pub fn identifier(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
-}
-
 pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
-}
-
-pub fn join<T>(
-    items: impl IntoIterator<Item = T>,
-    separator: &str,
-    render: impl FnMut(T) -> String,
-) -> String {
-    let rendered: Vec<String> = items.into_iter().map(render).collect();
-    rendered.join(separator)
 }

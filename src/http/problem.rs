@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::tally::Outcome;
 use super::{JSON, REVALIDATE};
-use crate::database;
 use crate::schema::{KeyError, Misfit, WriteError};
+use crate::{database, query};
 
 #[derive(Debug, Serialize)]
 pub struct Problem {
@@ -61,6 +61,23 @@ impl Problem {
         Self { retry_after_seconds: Some(wait.as_secs_f64().ceil() as u64), ..problem }
     }
 
+    /// In PostgREST's words, which applications match on.
+    pub fn not_single(rows: u64) -> Self {
+        let message = "Cannot coerce the result to a single JSON object";
+        Self::new(StatusCode::NOT_ACCEPTABLE, "PGRST116", message)
+            .details(format!("The result contains {rows} rows"))
+    }
+
+    /// For a statement with a client's filter or order, which may ask of a type what it cannot do.
+    pub fn of_filtered(error: database::Error) -> Self {
+        match error {
+            database::Error::Refused { sqlstate, message } if sqlstate == "42883" => {
+                Self::new(StatusCode::BAD_REQUEST, &sqlstate, message)
+            }
+            error => error.into(),
+        }
+    }
+
     pub fn details(self, details: String) -> Self {
         Self { details: Some(details), ..self }
     }
@@ -94,6 +111,17 @@ impl IntoResponse for Problem {
 impl From<KeyError> for Problem {
     fn from(error: KeyError) -> Self {
         Self::new(StatusCode::BAD_REQUEST, INVALID_KEY, error)
+    }
+}
+
+impl From<query::Error> for Problem {
+    fn from(error: query::Error) -> Self {
+        let status = match error {
+            query::Error::Range(_) => StatusCode::RANGE_NOT_SATISFIABLE,
+            query::Error::MediaType(_) | query::Error::Profile(_) => StatusCode::NOT_ACCEPTABLE,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Self { hint: error.hint().map(Into::into), ..Self::new(status, error.code(), error) }
     }
 }
 

@@ -14,12 +14,12 @@ mod temporal;
 mod value;
 mod write;
 
-pub use key::{Key, KeyError};
+pub use key::{Key, KeyError, MAX_KEY_BYTES};
 pub use key_type::{KeyType, parse_bytes, spell_real, sqlite_number};
 pub use resource::{Definition, Misfit, Resource};
 pub use row::{ETag, Row, TagList};
 pub use rule::{Number, Pattern, Rule};
 pub use selection::{Selection, Sort};
-pub use table::{Column, Generation, Table, TableKind, Unwatched, ValueKind};
+pub use table::{Column, Dialect, Generation, Table, TableKind, Unwatched, ValueKind};
 pub use value::{scalar_text, without_byte_order_mark};
 pub use write::{Action, Assignment, Conditions, Fields, Step, Write, WriteError};

@@ -1,6 +1,7 @@
 //! A resource: the part of a table that the configuration exposes, and how its rows are addressed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::key::MAX_KEY_BYTES;
 use super::{Column, Key, KeyError, KeyType, Rule, Selection, Table, TableKind, Unwatched};
@@ -15,7 +16,7 @@ pub struct Definition {
     pub columns: Option<Vec<String>>,
     /// The setting `where`.
     pub condition: Option<String>,
-    /// By key column.
+    /// By column of the key, or unique column.
     pub rules: BTreeMap<String, Rule>,
     /// The rows to load at start-up, and at each scheduled refresh.
     pub warm: Option<Selection>,
@@ -43,7 +44,7 @@ pub enum Misfit {
     HiddenKey(String),
     #[error("\"{0}\" is a view that cannot be written; set `writable = false`")]
     NotWritable(String),
-    #[error("`validate` names \"{0}\", which is not a column of the key")]
+    #[error("`validate` names \"{0}\", which is not a column of the key, nor unique")]
     RuleWithoutKey(String),
     #[error("`validate` gives \"{0}\" a `min` or `max`, but it is not a number; use `pattern`")]
     BoundWithoutNumber(String),
@@ -55,7 +56,7 @@ pub enum Misfit {
     Unreadable { table: String, cause: String },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Resource {
     pub name: String,
     pub table: Table,
@@ -67,6 +68,8 @@ pub struct Resource {
     /// SQL that is true of the table's rows that are exposed, once the database has accepted it.
     pub condition: Option<String>,
     pub warm: Option<Selection>,
+    /// The same rows, with each other unique column that is exposed for their key.
+    pub alternates: Vec<Arc<Resource>>,
     /// Each with the position of its column in the key.
     rules: Vec<(usize, Rule)>,
 }
@@ -99,22 +102,48 @@ impl Resource {
             }
             key.first().ok_or(Misfit::WarmWithoutKey)?;
         }
-        let fit = |(name, rule): (&String, &Rule)| {
-            let position = key.iter().position(|column| column.name == *name);
-            let position = position.ok_or_else(|| Misfit::RuleWithoutKey(name.clone()))?;
-            let rule = rule.fitted(&key[position].key_type);
-            Ok((position, rule.ok_or_else(|| Misfit::BoundWithoutNumber(name.clone()))?))
-        };
-        Ok(Self {
+        let mut resource = Self {
             name: definition.name.clone(),
             writable: definition.writable,
             condition: None,
             warm: definition.warm.clone(),
-            rules: definition.rules.iter().map(fit).collect::<Result<_, _>>()?,
+            alternates: Vec::new(),
+            rules: rules_for(&key, definition)?,
             table,
             columns,
             key,
-        })
+        };
+        if let Some(name) = definition.rules.keys().find(|name| {
+            resource.position(name).is_none_or(|at| !resource.is_unique(&resource.columns[at]))
+        }) {
+            return Err(Misfit::RuleWithoutKey(name.clone()));
+        }
+        let keys = resource.columns.chunks(1).filter(|it| **it != resource.key);
+        let keys = keys.filter(|it| resource.table.unique.contains(&it[0].name));
+        let alternate = |key: &[Column]| {
+            let rules = rules_for(key, definition)?;
+            Ok(Arc::new(Self { key: key.to_vec(), rules, warm: None, ..resource.clone() }))
+        };
+        resource.alternates = keys.map(alternate).collect::<Result<_, _>>()?;
+        Ok(resource)
+    }
+
+    /// Only the rows of which some SQL is true.
+    pub fn restricted(self, condition: String) -> Self {
+        let restricted =
+            |it: Arc<Self>| Arc::unwrap_or_clone(it).restricted(condition.clone()).into();
+        let alternates = self.alternates.into_iter().map(restricted).collect();
+        Self { alternates, condition: Some(condition), ..self }
+    }
+
+    /// The place of a column among those that are exposed.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.name == name)
+    }
+
+    /// Whether the column is unique, or a part of the key.
+    pub fn is_unique(&self, column: &Column) -> bool {
+        self.key.iter().map(|it| &it.name).chain(&self.table.unique).any(|it| *it == column.name)
     }
 
     /// Whether the change log names every row of this resource that changes.
@@ -187,6 +216,15 @@ impl Resource {
             Some(_) => Err(wrong_length()),
         }
     }
+}
+
+fn rules_for(key: &[Column], definition: &Definition) -> Result<Vec<(usize, Rule)>, Misfit> {
+    let fit = |(position, column): (usize, &Column)| {
+        let rule = definition.rules.get(&column.name)?.fitted(&column.key_type);
+        let misfit = || Misfit::BoundWithoutNumber(column.name.clone());
+        Some(rule.map(|rule| (position, rule)).ok_or_else(misfit))
+    };
+    key.iter().enumerate().filter_map(fit).collect()
 }
 
 fn pick(table: &Table, setting: &'static str, names: &[String]) -> Result<Vec<Column>, Misfit> {

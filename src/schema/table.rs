@@ -12,9 +12,14 @@ pub struct Table {
     pub sql_name: String,
     /// Changes whenever something happens to the table that its triggers do not record.
     pub fingerprint: String,
+    pub dialect: Dialect,
     pub kind: TableKind,
     pub columns: Vec<Column>,
     pub primary_key: Vec<String>,
+    /// The columns that are in some index, those that lead one first.
+    pub indexed: Vec<String>,
+    /// The columns that each tell all rows apart by themselves.
+    pub unique: Vec<String>,
     /// What the change log calls this table and each of its partitions.
     pub relations: Vec<String>,
     /// The columns whose old and new values the change log records, or why it records nothing.
@@ -27,6 +32,12 @@ impl Table {
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name)
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Postgres,
+    Sqlite,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,13 +78,21 @@ pub struct Column {
     pub sql_type: String,
     pub kind: ValueKind,
     pub key_type: KeyType,
-    /// SQL that follows a key's text to compare it with this column: a cast, or a collation.
+    /// SQL that follows a value's text to compare it with this column: a cast, or a collation.
     pub key_suffix: String,
     /// Postgres only: the schema of the type's own comparisons, which may be off the search path.
     pub operator_schema: Option<String>,
     /// SQL for the value that the column gets when none is given.
     pub sql_default: String,
     pub generation: Generation,
+}
+
+impl Column {
+    /// SQL for one of its type's comparisons.
+    pub fn operator(&self, symbol: &str) -> String {
+        let qualified = |schema| format!("operator({schema}.{symbol})");
+        self.operator_schema.as_ref().map_or_else(|| symbol.to_owned(), qualified)
+    }
 }
 
 /// Which JSON values a column takes.

@@ -13,6 +13,7 @@ const LAYERS: &[&str] = &[
     "access",
     "cache",
     "database",
+    "query",
     "schema",
     "persist",
     "script",

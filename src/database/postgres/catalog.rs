@@ -8,7 +8,7 @@ use super::install;
 use crate::database::connection::Fingerprint;
 use crate::database::{Error, Listed};
 use crate::schema::{
-    Column, Definition, Generation, KeyType, Table, TableKind, Unwatched, ValueKind,
+    Column, Definition, Dialect, Generation, KeyType, Table, TableKind, Unwatched, ValueKind,
 };
 
 /// The name of `class` in `schema`, as a configuration gives it.
@@ -84,11 +84,14 @@ pub async fn inspect(wire: &mut PgConnection, wanted: &Definition) -> Result<Opt
         _ => install::logged_columns(wire, oid).await?,
     };
     let (columns, primary_key) = columns(wire, oid).await?;
+    let indexed: Vec<(String, bool)> =
+        sqlx::query_as(include_str!("indexed.sql")).bind(oid).fetch_all(wire).await?;
     Ok(Some(Table {
         name: row.try_get("name")?,
         short_name: row.try_get("relname")?,
         sql_name,
         fingerprint,
+        dialect: Dialect::Postgres,
         kind: match kind {
             "v" => TableKind::View,
             "m" => TableKind::ReadOnlyView,
@@ -96,6 +99,8 @@ pub async fn inspect(wire: &mut PgConnection, wanted: &Definition) -> Result<Opt
         },
         columns,
         primary_key,
+        unique: indexed.iter().filter(|(_, unique)| *unique).map(|it| it.0.clone()).collect(),
+        indexed: indexed.into_iter().map(|(name, _)| name).collect(),
         relations,
         logged,
         resolves_conflicts: false,

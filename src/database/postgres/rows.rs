@@ -4,12 +4,13 @@
 use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
-use sqlx::postgres::PgConnection;
-use sqlx::{AssertSqlSafe, Executor as _};
+use sqlx::postgres::{PgArguments, PgConnection};
+use sqlx::{Arguments as _, AssertSqlSafe, Executor as _};
 
 use crate::database::scan::Stored;
 use crate::database::sql::{identifier, is_inside, join, rows_of};
 use crate::database::{Error, Scan};
+use crate::query::Value;
 use crate::schema::{Assignment, Column, Key, Resource, Step, WriteError};
 
 const CARDINALITY_VIOLATION: &str = "21000";
@@ -51,7 +52,7 @@ pub async fn scan(
         let last =
             join(resource.key.iter().zip(1..), ", ", |(it, at)| format!("${at}{}", it.key_suffix));
         let is_after = match &resource.key[..] {
-            [column] => operator(column, ">"),
+            [column] => column.operator(">"),
             _ => ">".to_owned(),
         };
         format!("({}) {is_after} ({last})", key.join(", "))
@@ -186,6 +187,20 @@ fn set(assignments: &[(&Column, Assignment<'_>)], source: Option<String>) -> Str
     clauses.join(", ")
 }
 
+/// Adds the values of a filter's [`Bindings`](crate::query::Bindings) to a statement's arguments.
+pub fn bind_all(values: &[Value], arguments: &mut PgArguments) {
+    for value in values {
+        let added = match value {
+            Value::Text(text) => arguments.add(text),
+            Value::Integer(integer) => arguments.add(integer),
+            Value::Real(real) => arguments.add(real),
+            Value::Blob(bytes) => arguments.add(bytes),
+            Value::Texts(texts) => arguments.add(texts),
+        };
+        added.expect("a request is far smaller than a message may be");
+    }
+}
+
 fn row_json(resource: &Resource) -> String {
     let columns = join(&resource.columns, ", ", |it| format!("t.{}", identifier(&it.name)));
     format!("(select row_to_json(r.*)::text from (select {columns}) r)")
@@ -194,14 +209,9 @@ fn row_json(resource: &Resource) -> String {
 /// `part` gives the SQL for the text of each part of the key, counting from 1.
 fn key_matches(resource: &Resource, part: impl Fn(usize) -> String) -> String {
     join(resource.key.iter().zip(1..), " and ", |(column, at)| {
-        let (name, equals) = (identifier(&column.name), operator(column, "="));
+        let (name, equals) = (identifier(&column.name), column.operator("="));
         format!("t.{name} {equals} {}{}", part(at), column.key_suffix)
     })
-}
-
-fn operator(column: &Column, symbol: &str) -> String {
-    let qualified = |schema| format!("operator({schema}.{symbol})");
-    column.operator_schema.as_ref().map_or_else(|| symbol.to_owned(), qualified)
 }
 
 async fn fetch_row(

@@ -2,13 +2,13 @@
 
 use sqlx::sqlite::SqliteConnection;
 
-use super::indexes::{UniqueIndex, unique_indexes};
+use super::indexes::{UniqueIndex, declared_collation, indexed_columns, unique_indexes};
 use super::install;
 use crate::database::connection::Fingerprint;
 use crate::database::sql::{identifier, literal};
 use crate::database::{Error, Listed};
 use crate::schema::{
-    Column, Definition, Generation, KeyType, Table, TableKind, Unwatched, ValueKind,
+    Column, Definition, Dialect, Generation, KeyType, Table, TableKind, Unwatched, ValueKind,
 };
 
 /// A column's name, type, default, place in the primary key, and kind of hiddenness.
@@ -50,10 +50,22 @@ pub async fn inspect(
     let indexes = unique_indexes(wire, &name).await?;
     let key_index = index_on(&indexes, wanted.key.as_ref().unwrap_or(&primary_key));
     let key_is_rowid = kind == "table" && !indexes.iter().any(|index| index.is_primary_key);
-    let column = |(name, sql_type, default, key_position, hidden): Declared| {
+    let (words, mut collations) = (sql.to_ascii_lowercase(), Vec::new());
+    for (column, ..) in &declared {
         // A key is compared as its index compares it, so that one key is one row.
-        let indexed = key_index.iter().find(|(indexed, _)| *indexed == name);
-        let collation = indexed.map_or("binary", |(_, collation)| collation);
+        collations.push(match key_index.iter().find(|(indexed, _)| indexed == column) {
+            Some((_, collation)) => collation.as_str(),
+            None if words.contains("collate") => declared_collation(wire, &name, column).await?,
+            None => "binary",
+        });
+    }
+    let unique = declared.iter().zip(&collations).filter(|((name, _, _, key_position, _), own)| {
+        let index = index_on(&indexes, std::slice::from_ref(name));
+        index.iter().any(|(_, collation)| collation.eq_ignore_ascii_case(own))
+            || (key_is_rowid && *key_position == 1)
+    });
+    let unique = unique.map(|((name, ..), _)| name.clone()).collect();
+    let column = |((name, sql_type, default, key_position, hidden), collation): (Declared, _)| {
         let (value_kind, key_type) = classify(&sql_type, strict);
         Column {
             name,
@@ -74,14 +86,16 @@ pub async fn inspect(
             },
         }
     };
-    let words = sql.to_ascii_lowercase();
     let mut table = Table {
         short_name: name.clone(),
         sql_name: identifier(&name),
         fingerprint,
+        dialect: Dialect::Sqlite,
         kind: if kind == "view" { TableKind::ReadOnlyView } else { TableKind::Table },
-        columns: declared.into_iter().map(column).collect(),
+        columns: declared.into_iter().zip(collations).map(column).collect(),
         primary_key,
+        indexed: indexed_columns(wire, &name).await?,
+        unique,
         relations: vec![name.clone()],
         logged: Err(Unwatched::Unwatchable(match kind.as_str() {
             "view" => "it is a view",

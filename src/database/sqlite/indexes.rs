@@ -1,8 +1,10 @@
-//! A table's unique indexes: what makes two of its rows collide.
+//! A table's indexes and collations: what makes two of its rows collide, and what finds one.
 
+use sqlx::AssertSqlSafe;
 use sqlx::sqlite::SqliteConnection;
 
 use crate::database::Error;
+use crate::database::sql::identifier;
 
 pub struct UniqueIndex {
     pub is_primary_key: bool,
@@ -41,6 +43,38 @@ pub async fn unique_indexes(
         });
     }
     Ok(unique)
+}
+
+/// The columns that are in any index, those that lead one first.
+pub async fn indexed_columns(
+    wire: &mut SqliteConnection,
+    table: &str,
+) -> Result<Vec<String>, Error> {
+    let query = "select info.name from pragma_index_list(?) list, pragma_index_info(list.name) info \
+                 where cid >= 0 group by cid order by min(seqno) > 0, cid";
+    Ok(sqlx::query_scalar(query).bind(table).fetch_all(wire).await?)
+}
+
+/// The collation that a column is declared with. No pragma tells, but a UNION compares by it.
+/// One that another program defines is not known here, and bytes are compared instead.
+pub async fn declared_collation(
+    wire: &mut SqliteConnection,
+    table: &str,
+    column: &str,
+) -> Result<&'static str, Error> {
+    let sql = format!(
+        "select count(*) from (select t.{} from {} t where 0 \
+         union values ('a'), ('A'), ('b'), ('b '), ('b  '))",
+        identifier(column),
+        identifier(table)
+    );
+    let distinct = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).fetch_one(wire).await;
+    match distinct.map_err(Error::from) {
+        Ok(4) => Ok("nocase"),
+        Ok(3) => Ok("rtrim"),
+        Err(error) if error.is_transient() => Err(error),
+        _ => Ok("binary"),
+    }
 }
 
 /// What follows WHERE in a CREATE INDEX statement. No pragma tells.

@@ -23,6 +23,7 @@ use super::lexer::{Syntax, Token};
 use super::scan::Stored;
 use super::{Changes, Error, Listed, Migration, Scan};
 use crate::clock::{AtomicMoment, Moment};
+use crate::query::{INSTANT_COLLATION, compare_instants};
 use crate::schema::{Definition, Key, Resource, Step, Table};
 
 /// SQLite looks at the deadline after this many of its instructions.
@@ -57,6 +58,7 @@ pub async fn connect(
         .busy_timeout(query_timeout.min(Duration::from_millis(i32::MAX as u64)))
         // The kernel caches the file. The default would take 2 MB more for each connection.
         .pragma("cache_size", "-256")
+        .collation(INSTANT_COLLATION, compare_instants)
         .disable_statement_logging();
     let mut wire = options.connect().await?;
     // sqlx hands over a value's bytes as they are stored.

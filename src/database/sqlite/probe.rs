@@ -45,7 +45,8 @@ impl Probes {
         };
         let key = wanted.key.as_ref().unwrap_or(&table.primary_key);
         let mut passed = Vec::new();
-        for column in table.columns.iter_mut().filter(|column| key.contains(&column.name)) {
+        let is_key = |name| key.contains(&name) || table.unique.contains(&name);
+        for column in table.columns.iter_mut().filter(|column| is_key(column.name.clone())) {
             let name = format!("t.{}", identifier(&column.name));
             // Numbers sort before text, and text before bytes, so a range can use an index.
             let (other_type, wider) = match column.key_type {

@@ -10,6 +10,7 @@ use sqlx::{Arguments as _, AssertSqlSafe, Row as _, TypeInfo as _, ValueRef as _
 use crate::database::scan::Stored;
 use crate::database::sql::{identifier, is_inside, join, rows_of};
 use crate::database::{Error, Scan};
+use crate::query::Value;
 use crate::schema::{
     Assignment, Column, Key, Resource, Step, ValueKind, WriteError, parse_bytes, scalar_text,
     sqlite_number,
@@ -173,6 +174,20 @@ impl Stored {
             true => format!("+cast(?{} as text)", arguments.len()),
             false => format!("?{}", arguments.len()),
         }
+    }
+}
+
+/// Adds the values of a filter's [`Bindings`](crate::query::Bindings) to a statement's arguments.
+pub fn bind_all(values: &[Value], arguments: &mut SqliteArguments) {
+    for value in values.iter().cloned() {
+        let stored = match value {
+            Value::Text(text) => Stored::Text(text),
+            Value::Integer(integer) => Stored::Integer(integer),
+            Value::Real(real) => Stored::Real(real),
+            Value::Blob(bytes) => Stored::Blob(bytes),
+            Value::Texts(texts) => Stored::Text(serde_json::json!(texts).to_string()),
+        };
+        stored.bind(arguments);
     }
 }
 

@@ -1,0 +1,161 @@
+//! The plan of a read: which rows, in which order, and what of each.
+
+use std::hash::{Hash, Hasher};
+
+use super::{Error, Filter, Parameters, Projection, Test, Wishes};
+use crate::schema::{Key, KeyError, KeyType, Resource};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct List {
+    pub filter: Filter,
+    pub projection: Projection,
+    /// Ties are broken by the key.
+    pub order: Vec<Order>,
+    pub window: Window,
+    pub count: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Order {
+    pub column: usize,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    pub offset: u64,
+    pub limit: u64,
+}
+
+/// A list that is nothing but the rows of some keys.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Lookup {
+    /// Which of [`Resource::alternates`] has these for keys, if not the resource itself.
+    pub alternate: Option<usize>,
+    /// In the list's order.
+    pub keys: Vec<Key>,
+}
+
+impl Window {
+    pub const ALL: Self = Self { offset: 0, limit: u64::MAX };
+
+    /// The rows that are both in `limit` and `offset`, and in the Range header.
+    pub fn of(parameters: &Parameters, wishes: &Wishes, max_rows: u64) -> Result<Self, Error> {
+        let asked = Self {
+            offset: parameters.offset.unwrap_or(0),
+            limit: parameters.limit.unwrap_or(u64::MAX),
+        };
+        let range = wishes.range.filter(|_| asked.limit > 0).unwrap_or(Self::ALL);
+        let end = |it: Self| it.offset.saturating_add(it.limit);
+        let offset = asked.offset.max(range.offset);
+        match end(asked).min(end(range)).saturating_sub(offset) {
+            0 if asked.limit > 0 => {
+                Err(Error::Range("it has no row in common with `limit` and `offset`"))
+            }
+            limit => Ok(Self { offset, limit: limit.min(max_rows) }),
+        }
+    }
+}
+
+impl List {
+    pub fn parse(
+        resource: &Resource,
+        query: &str,
+        wishes: &Wishes,
+        max_rows: u64,
+    ) -> Result<Self, Error> {
+        let parameters = Parameters::parse(resource, query)?;
+        parameters.allow_only(&["select", "order", "limit", "offset"])?;
+        let window = Window::of(&parameters, wishes, max_rows)?;
+        let mut projection = parameters.select.unwrap_or_default();
+        projection.strips_nulls = wishes.strips_nulls;
+        let order = parameters.order.unwrap_or_default();
+        Ok(Self { filter: parameters.filter, projection, order, window, count: wishes.count })
+    }
+
+    /// Bytes that are the same for two plans exactly when the plans are.
+    pub fn identity(&self) -> Vec<u8> {
+        /// What `Hash` feeds a hasher is free of ambiguity, so all of it is kept.
+        struct Transcript(Vec<u8>);
+        impl Hasher for Transcript {
+            fn write(&mut self, bytes: &[u8]) {
+                self.0.extend_from_slice(bytes);
+            }
+
+            fn finish(&self) -> u64 {
+                xxhash_rust::xxh3::xxh3_64(&self.0)
+            }
+        }
+        let mut transcript = Transcript(Vec::with_capacity(128));
+        self.hash(&mut transcript);
+        transcript.0
+    }
+
+    /// The keys, if the filter only names rows by their key or by a unique column, and their order
+    /// is known without the database. Such keys are validated as they are in a path.
+    pub fn lookup(&self, resource: &Resource) -> Result<Option<Lookup>, KeyError> {
+        let keyed = std::iter::once(resource).chain(resource.alternates.iter().map(|it| &**it));
+        for (number, keyed) in keyed.enumerate() {
+            if let Some(keys) = self.keys(keyed)? {
+                return Ok(Some(Lookup { alternate: number.checked_sub(1), keys }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn keys(&self, keyed: &Resource) -> Result<Option<Vec<Key>>, KeyError> {
+        let terms = self.filter.terms();
+        if terms.is_empty() || terms.len() != keyed.key.len() || self.filter.reads_clock(keyed) {
+            return Ok(None);
+        }
+        let values_of = |name: &str| {
+            terms.iter().find_map(|term| match term {
+                Filter::Column(at, Test::OneOf(values)) if keyed.columns[*at].name == name => {
+                    Some(&values[..])
+                }
+                _ => None,
+            })
+        };
+        let parts: Option<Vec<_>> = keyed.key.iter().map(|it| values_of(&it.name)).collect();
+        let Some(parts) = parts else {
+            return Ok(None);
+        };
+        // Postgres may yet read a time or a number that Levee cannot, so the type is no verdict.
+        let is_readable = keyed.key.iter().zip(&parts).all(|(column, values)| {
+            matches!(column.key_type, KeyType::Text { .. } | KeyType::PaddedText { .. })
+                || values.iter().all(|it| column.key_type.canonical(it).is_some())
+        });
+        Ok(match parts[..] {
+            _ if !is_readable => None,
+            _ if parts.iter().all(|values| values.len() == 1) => {
+                Some(vec![keyed.parse_key(parts.iter().map(|values| &values[0]))?])
+            }
+            // Two spellings of one key would show its row twice.
+            [values] if keyed.has_canonical_keys() => match self.in_order(keyed, values) {
+                Some(values) => {
+                    Some(values.iter().map(|it| keyed.parse_key([it])).collect::<Result<_, _>>()?)
+                }
+                None => None,
+            },
+            _ => None,
+        })
+    }
+
+    /// Only the database knows how it sorts text, but with no `order` any fixed one will do.
+    fn in_order<'a>(&self, keyed: &Resource, values: &'a [String]) -> Option<Vec<&'a String>> {
+        let (column, mut values) = (&keyed.key[0], Vec::from_iter(values));
+        let is_integer = matches!(column.key_type, KeyType::Integer { .. });
+        if is_integer {
+            values.sort_by_cached_key(|it| it.parse::<i64>().ok());
+        }
+        match self.order.first() {
+            None => {}
+            Some(order) if keyed.columns[order.column] != *column => return None,
+            Some(_) if !is_integer && column.key_type != KeyType::Uuid => return None,
+            Some(order) if order.descending => values.reverse(),
+            Some(_) => {}
+        }
+        Some(values)
+    }
+}

@@ -1,0 +1,37 @@
+//! PostgREST's dialect: parsed, held against a resource, and rendered as SQL. All of it is pure.
+//!
+//! [`Parameters`] is a query string and [`Wishes`] the headers that go with it. A read makes a
+//! [`List`] of the two. A plan names a column by its position among the exposed ones, so no hidden
+//! column can be in it. It is canonical: requests that differ only in spelling have equal plans.
+
+mod error;
+mod filter;
+mod list;
+mod operand;
+mod parameters;
+mod pattern;
+mod projection;
+mod reader;
+mod sql;
+#[cfg(test)]
+mod tests;
+mod wishes;
+
+pub use error::Error;
+pub use filter::{Comparison, Filter, Test};
+pub use list::{List, Lookup, Order, Window};
+pub use operand::{INSTANT_COLLATION, compare_instants};
+pub use parameters::{Parameters, pairs};
+pub use projection::Projection;
+pub use sql::{Bindings, Value, identifier, join};
+pub use wishes::{Resolution, Return, Wishes};
+
+/// How deeply `and` and `or` may nest.
+pub const MAX_DEPTH: usize = 16;
+/// In a filter. Also the most terms in `order`.
+pub const MAX_CONDITIONS: usize = 200;
+/// In all of a filter's `in` lists together.
+pub const MAX_VALUES: usize = 1000;
+pub const MAX_PATTERN_CHARS: usize = 1000;
+/// As many as a Postgres table can have.
+pub const MAX_SELECTED: usize = 1600;
