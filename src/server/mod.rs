@@ -132,6 +132,7 @@ impl Server {
             clock: Clock::start(),
         });
         server.threads[0].inbox.spawn(Arc::clone(&server).keep_up());
+        server.threads[0].inbox.spawn(Arc::clone(&server).pace_writes());
         Ok((server, loops))
     }
 

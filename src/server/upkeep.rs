@@ -16,6 +16,9 @@ const SLICE: Duration = Duration::from_micros(250);
 const EXPIRY_BUDGET: f64 = 0.03;
 const RICH_EXPIRY_BUDGET: f64 = 0.5;
 const RICH_SHARE: usize = 10;
+/// How often the backlog of a snapshot is looked at, while there is none and while there is one.
+const CALM_PACING_INTERVAL: Duration = Duration::from_millis(100);
+const PACING_INTERVAL: Duration = Duration::from_millis(5);
 
 /// What sessions have given up without entering the keyspace, which a script might have kept them from.
 #[derive(Default)]
@@ -43,6 +46,23 @@ impl Server {
                 checked_at = Instant::now();
                 self.check_clients();
             }
+        }
+    }
+
+    /// Keeps the memory of a snapshot bounded when clients write faster than the disk does.
+    pub(super) async fn pace_writes(self: Arc<Self>) {
+        loop {
+            let (mut backlog_bytes, mut is_behind) = (0, false);
+            let look = |db: &mut Db| {
+                (backlog_bytes, is_behind) = (db.snapshot_backlog_bytes(), db.is_snapshot_behind());
+                false
+            };
+            self.in_slices(false, look).await;
+            if is_behind {
+                self.admin.suspension.brake(2 * PACING_INTERVAL);
+            }
+            let interval = if backlog_bytes == 0 { CALM_PACING_INTERVAL } else { PACING_INTERVAL };
+            tokio::time::sleep(interval).await;
         }
     }
 

@@ -8,64 +8,13 @@
 //! off as it passes, so between snapshots there are none to keep up.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use parking_lot::Mutex;
-
-use super::Entries;
+use super::{Captured, Entries, Tray};
 use crate::engine::table::Position;
 use crate::engine::{Entry, hash_of};
 
 /// How many entries before its turn each is fetched.
 const PREFETCH_DISTANCE: usize = 12;
-
-/// An entry as it was at the cut, and the database that it was in.
-pub struct Captured {
-    pub database: usize,
-    pub entry: Entry,
-}
-
-/// Where one shard's commands leave what a snapshot still needs. It is emptied without the shard.
-#[derive(Default)]
-pub struct Tray {
-    entries: Mutex<Vec<Captured>>,
-    /// Flushed before their walk had ended.
-    tables: Mutex<Vec<Entries>>,
-    is_abandoned: AtomicBool,
-}
-
-impl Tray {
-    pub fn take_entries(&self, batch: &mut Vec<Captured>) {
-        batch.append(&mut self.entries.lock());
-    }
-
-    pub fn take_table(&self) -> Option<Entries> {
-        self.tables.lock().pop()
-    }
-
-    /// From now on it is given nothing.
-    pub fn abandon(&self) {
-        self.is_abandoned.store(true, Relaxed);
-        // Each is freed once its lock is released, since a command may be waiting for that.
-        let entries = std::mem::take(&mut *self.entries.lock());
-        let tables = std::mem::take(&mut *self.tables.lock());
-        drop((entries, tables));
-    }
-
-    /// Adds to one of its lists, unless nobody would take the item out again.
-    fn offer<T>(&self, list: &Mutex<Vec<T>>, item: T) -> Result<(), T> {
-        let mut list = list.lock();
-        if !self.is_wanted() {
-            return Err(item);
-        }
-        list.push(item);
-        Ok(())
-    }
-
-    fn is_wanted(&self) -> bool {
-        !self.is_abandoned.load(Relaxed)
-    }
-}
 
 pub(super) struct Capture {
     tray: Arc<Tray>,
@@ -89,8 +38,7 @@ impl Capture {
         }
         let is_owed = self.is_ahead(hash_of(entry.key()));
         if is_owed {
-            let captured = Captured { database: self.database, entry: entry.freeze() };
-            _ = self.tray.offer(&self.tray.entries, captured);
+            self.tray.put_entry(Captured { database: self.database, entry: entry.freeze() });
         }
         is_owed
     }
@@ -148,7 +96,7 @@ impl Entries {
     pub fn clear(&mut self) -> Option<Self> {
         let old = std::mem::take(self);
         match old.capture.as_ref().map(|it| Arc::clone(&it.tray)) {
-            Some(tray) => tray.offer(&tray.tables, old).err(),
+            Some(tray) => tray.put_table(old),
             None => Some(old),
         }
     }

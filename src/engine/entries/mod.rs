@@ -3,11 +3,12 @@
 //! Entries are changed, added and removed only here, which is why none escapes a `capture`.
 
 mod capture;
+mod tray;
 
 use rand::Rng;
 
 use capture::Capture;
-pub use capture::{Captured, Tray};
+pub use tray::{Captured, Tray};
 
 use super::table::{Backing, Place, Table};
 use super::{Cursor, Entry, Millis};

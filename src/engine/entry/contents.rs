@@ -136,6 +136,11 @@ impl Entry {
         }
     }
 
+    /// About the memory that [`Entry::freeze`] took to make this one.
+    pub(in crate::engine) fn frozen_footprint(&self) -> usize {
+        self.footprint().min(SMALLEST_SHARED_OBJECT)
+    }
+
     /// The memory that freeing this entry gives back.
     pub fn footprint(&self) -> usize {
         let own = match self.header().is_tight() {

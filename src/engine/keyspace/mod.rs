@@ -20,7 +20,7 @@ mod whole;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
@@ -123,6 +123,8 @@ struct Ledger {
     /// Awaited keys that have changed.
     ready: Mutex<VecDeque<Box<[u8]>>>,
     journal: Arc<Journal>,
+    /// The memory of the entries that wait for a snapshot to collect them.
+    snapshot_backlog_bytes: Arc<AtomicUsize>,
     dispose: Box<dyn Fn(Garbage) + Send + Sync>,
 }
 
@@ -136,6 +138,7 @@ impl Keyspace {
             interested_shards: CachePadded::default(),
             ready: Mutex::default(),
             journal: Arc::default(),
+            snapshot_backlog_bytes: Arc::default(),
             dispose: Box::new(dispose),
         };
         Self { shards: Sharded::default(), ledger }

@@ -90,16 +90,15 @@ impl<S: Source + ?Sized> Visitor<'_, S> {
         let mut batch = Vec::new();
         loop {
             let is_walked = snapshot.is_walked();
-            snapshot.collect(&mut batch, SLICE_BYTES);
-            if is_walked && batch.is_empty() {
-                return Ok(());
-            }
-            // Walking adds nothing that is not written before the next collection.
-            if !is_walked {
-                self.visit(false, |db| snapshot.walk(db, &mut batch, SLICE_BYTES))?;
+            let budget = snapshot.collect(&mut batch, SLICE_BYTES);
+            if !is_walked && budget > 0 {
+                self.visit(false, |db| snapshot.walk(db, &mut batch, budget))?;
             }
             for Captured { database, entry } in batch.drain(..) {
                 writer.entry(database, &entry)?;
+            }
+            if is_walked && budget > 0 {
+                return Ok(());
             }
         }
     }

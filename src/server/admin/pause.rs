@@ -1,5 +1,6 @@
 //! CLIENT PAUSE. It begins alone in the keyspace and is heeded inside it, so once it has been
 //! answered no write is under way and none starts. Upkeep neither expires nor evicts meanwhile.
+//! Writes that outrun a snapshot are held back by the same means.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -41,6 +42,14 @@ impl Suspension {
     #[inline]
     pub fn is_on(&self) -> bool {
         self.has_terms.load(Relaxed) && self.revise(|terms| terms).is_some()
+    }
+
+    /// Holds writes back for a moment, unless a pause does already.
+    pub fn brake(&self, moment: Duration) {
+        let terms = Terms { ends_at: Instant::now() + moment, is_total: false };
+        self.revise(|old| {
+            old.filter(|it| it.is_total || it.ends_at > terms.ends_at).or(Some(terms))
+        });
     }
 
     pub fn end(&self) {

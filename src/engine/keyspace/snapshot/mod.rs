@@ -9,10 +9,15 @@
 mod tests;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{DATABASES, Db, Shards, Size};
 use crate::engine::entries::{Captured, Entries, Tray};
 use crate::engine::{Entry, SHARDS, hash_of, shard_of};
+
+/// A snapshot is behind when more waits for it than this, and than a share of all the data.
+const TOLERATED_BACKLOG_BYTES: u64 = 64 << 20;
+const TOLERATED_BACKLOG_SHARE: u64 = 4;
 
 /// Yields each key of the cut once, expired or not, in no order. Dropping it abandons it.
 pub struct Snapshot {
@@ -31,21 +36,25 @@ impl Snapshot {
         &self.sizes
     }
 
-    /// Adds what commands have left for it to `batch`: all single entries, or if there are none,
-    /// about `budget` bytes of a flushed table. It needs no view of the keyspace.
-    pub fn collect(&mut self, batch: &mut Vec<Captured>, mut budget: usize) {
-        self.trays.iter().for_each(|tray| tray.take_entries(batch));
-        while batch.is_empty() {
+    /// Adds about `budget` bytes of what commands have set aside to `batch`, and returns what is
+    /// left of the budget: nothing, unless that was all. It needs no view of the keyspace.
+    pub fn collect(&mut self, batch: &mut Vec<Captured>, mut budget: usize) -> usize {
+        for tray in &self.trays {
+            tray.take_entries(batch, &mut budget);
+            if budget == 0 {
+                return 0;
+            }
+        }
+        while budget > 0 {
             if !self.flushed.is_in_walk() {
-                self.flushed = Entries::default();
-                let Some(table) = self.trays.iter().find_map(|tray| tray.take_table()) else {
-                    return;
-                };
-                self.flushed = table;
+                self.flushed = self.trays.iter().find_map(|it| it.take_table()).unwrap_or_default();
+                if !self.flushed.is_in_walk() {
+                    break;
+                }
             }
             self.flushed.walk(batch, &mut budget);
-            budget = budget.max(1);
         }
+        budget
     }
 
     /// Adds about `budget` bytes of entries that have not changed to `batch`. It holds one shard
@@ -62,7 +71,7 @@ impl Snapshot {
         }
     }
 
-    /// Once it is, the snapshot is whole as soon as [`Snapshot::collect`] finds nothing.
+    /// Once it is, the snapshot is whole as soon as [`Snapshot::collect`] has some of its budget left.
     pub fn is_walked(&self) -> bool {
         self.next_shard == SHARDS
     }
@@ -84,7 +93,8 @@ impl Db<'_> {
             return None;
         }
         while self.clear_abandoned_snapshot(usize::MAX) {}
-        let trays: Vec<Arc<Tray>> = (0..SHARDS).map(|_| Arc::default()).collect();
+        let tray = |_| Arc::new(Tray::new(Arc::clone(&self.ledger.snapshot_backlog_bytes)));
+        let trays: Vec<_> = (0..SHARDS).map(tray).collect();
         for (shard, tray) in trays.iter().enumerate() {
             for (database, table) in self.shards.get_mut(shard).databases.iter_mut().enumerate() {
                 table.begin_capture(database, tray);
@@ -92,6 +102,17 @@ impl Db<'_> {
         }
         let sizes = std::array::from_fn(|database| self.size(database));
         Some(Snapshot { trays, sizes, next_shard: 0, flushed: Entries::default() })
+    }
+
+    /// The memory of the entries that commands have set aside, and the snapshot has yet to collect.
+    pub fn snapshot_backlog_bytes(&self) -> u64 {
+        self.ledger.snapshot_backlog_bytes.load(Relaxed) as u64
+    }
+
+    /// Whether writes should wait for the snapshot to catch up with them.
+    pub fn is_snapshot_behind(&self) -> bool {
+        let tolerated = TOLERATED_BACKLOG_BYTES.max(self.used_bytes() / TOLERATED_BACKLOG_SHARE);
+        self.snapshot_backlog_bytes() > tolerated
     }
 
     /// Clears some of the traces that an abandoned snapshot has left, within a budget as that of

@@ -90,18 +90,18 @@ fn a_snapshot_has_each_key_of_its_cut_once_whatever_happens_meanwhile() {
                 continue 'snapshots;
             }
             let is_walked = snapshot.is_walked();
-            snapshot.collect(&mut batch, rng.random_range(1..8000));
-            if is_walked && batch.is_empty() {
-                break;
-            }
+            let is_collected = snapshot.collect(&mut batch, rng.random_range(1..40_000)) > 0;
             snapshot.walk(&mut db, &mut batch, rng.random_range(1..8000));
             batch.drain(..).for_each(|it| add_once(&mut taken, it.database, &it.entry));
+            if is_walked && is_collected {
+                break;
+            }
         }
         assert!(taken == expected, "{} keys for {}, or other values", taken.len(), expected.len());
     }
 
     (0..USED_DATABASES).for_each(|database| db.flush(database));
-    assert_eq!(db.used_bytes(), 0);
+    assert_eq!((db.used_bytes(), db.snapshot_backlog_bytes()), (0, 0));
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn a_key_is_set_aside_once_however_often_it_changes_and_a_new_key_never() {
         db.set_string(b"old", value, None);
         (0..1000_u32).for_each(|key| db.set_string(&key.to_le_bytes(), value, None));
     }
-    snapshot.collect(&mut batch, 1);
+    snapshot.collect(&mut batch, usize::MAX);
 
     assert_eq!(batch.iter().map(|it| it.entry.bytes()).collect::<Vec<_>>(), [b"0"]);
 }
