@@ -41,12 +41,15 @@ fn raise(
     let max_sparse_bytes = db.limits().hyperloglog_sparse_max_bytes;
     let mut sketch = db.edit_or_create::<HyperLogLog>(key)?;
     let (is_new, was_dense) = (sketch.is_new(), sketch.is_dense());
-    let changed = sketch.change(PFADD, |it| change(it, max_sparse_bytes).map(|it| it || is_new))?;
+    let changed = sketch.change(PFADD, |it| change(it, max_sparse_bytes).map(|it| it || is_new));
+    // Some elements may have got in before a failure. Redis tells no client, but a replay must know.
+    let is_partial = changed == Err(Invalid::Registers) && sketch.change_quietly(|_| true);
     // The setting decides what bytes the string has, and a replay assumes its default.
-    if !was_dense && max_sparse_bytes != Limits::default().hyperloglog_sparse_max_bytes {
+    let is_tuned = max_sparse_bytes != Limits::default().hyperloglog_sparse_max_bytes;
+    if is_partial || (changed.is_ok() && is_tuned && !was_dense) {
         sketch.journal_as(|it, draft| draft.add(&[b"SET", key, it.bytes(), b"KEEPTTL"]));
     }
-    Ok(changed)
+    Ok(changed?)
 }
 
 fn pfcount(db: &mut Db, args: Args, reply: &mut Reply) -> Outcome {

@@ -32,6 +32,9 @@ pub const HYPERLOGLOG: Family = Family {
         "2: SET damaged:1 {damaged};
             (PFCOUNT damaged:1 [{key}] | PFMERGE damaged:2 damaged:1 | PFADD damaged:1);
             DEL damaged:1 damaged:2",
+        // Half of the registers are there, so some elements get in before one fails.
+        r"2: SET damaged:1 {header}'\x5f\xff'; PFADD damaged:1 {0..1000000}*1..6;
+            GET damaged:1; DEL damaged:1",
     ],
 };
 

@@ -71,21 +71,19 @@ impl Value for HyperLogLog {
 }
 
 impl HyperLogLog {
-    /// Tells whether any register rose. After an error, none has.
+    /// Tells whether any register rose. Damaged runs may come to light only at a later element, and
+    /// then those before it stay, as in Redis.
     pub fn add(&mut self, elements: &[&[u8]], max_sparse_bytes: usize) -> Result<bool, Invalid> {
-        // Broken runs may come to light only at a later element.
-        let may_fail_late = self.layout()? == Layout::Sparse && elements.len() > 1;
-        let backup = may_fail_late.then(|| self.0.bytes().to_vec());
-        let raised = elements.iter().try_fold(false, |raised, element| {
+        self.layout()?;
+        let mut raised = false;
+        for element in elements {
             let (index, rank) = observe(element);
-            Ok(self.raise(index, rank, max_sparse_bytes)? || raised)
-        });
-        match (raised, backup) {
-            (Ok(true), _) => self.forget_count(),
-            (Err(_), Some(backup)) => self.0.set_bytes(&backup),
-            _ => {}
+            raised |= self.raise(index, rank, max_sparse_bytes)?;
         }
-        raised
+        if raised {
+            self.forget_count();
+        }
+        Ok(raised)
     }
 
     /// Takes on the registers of a union that includes this one.
