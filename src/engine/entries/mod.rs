@@ -5,7 +5,7 @@
 mod capture;
 mod tray;
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 
 use capture::Capture;
 pub use tray::{Captured, Tray};
@@ -16,13 +16,14 @@ use super::{Cursor, Entry, Millis};
 /// Those of one segment.
 struct Deadlines {
     count: u32,
-    /// None of them is earlier.
+    /// None of them lies outside these.
     earliest: Millis,
+    latest: Millis,
 }
 
 impl Default for Deadlines {
     fn default() -> Self {
-        Self { count: 0, earliest: Millis::MAX }
+        Self { count: 0, earliest: Millis::MAX, latest: 0 }
     }
 }
 
@@ -31,6 +32,7 @@ impl Deadlines {
         if let Some(deadline) = entry.deadline() {
             self.count += 1;
             self.earliest = self.earliest.min(deadline);
+            self.latest = self.latest.max(deadline);
         }
     }
 
@@ -196,8 +198,15 @@ impl Entries {
 
     /// All entries from a random place on, or only those that have a deadline.
     pub fn sample(&self, rng: &mut impl Rng, volatile: bool) -> impl Iterator<Item = &Entry> {
-        let entries = self.table.sample(rng, move |deadlines| !volatile || deadlines.count > 0);
+        let entries =
+            self.table.sample(rng.random(), move |deadlines, _| !volatile || deadlines.count > 0);
         entries.filter(move |entry| !volatile || entry.deadline().is_some())
+    }
+
+    /// All entries from a random place on, but for segments that are known to have wholly expired.
+    pub fn sample_hopeful(&self, now: Millis) -> impl Iterator<Item = &Entry> {
+        self.table
+            .sample(rand::random(), move |it, len| it.latest >= now || len > it.count as usize)
     }
 
     /// As [`Table::scan_counting`]. Expired entries are counted, but not shown.

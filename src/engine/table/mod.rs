@@ -19,8 +19,9 @@ use super::hash_of;
 use super::piece::Piece;
 use super::values::allocation_size;
 
-const BUCKET_BITS: u32 = 10;
-const SEGMENT_BUCKETS: usize = 1 << BUCKET_BITS;
+/// 12 kB of pointers, a size that fills the allocator's pages. Segments fill and split in step, so a
+/// slot costs from 11 to 21 bytes as a table doubles; with this size a million keys cost 13 each.
+const SEGMENT_BUCKETS: usize = 1536;
 const SEGMENT_CAPACITY: usize = slots::capacity_of(SEGMENT_BUCKETS);
 /// A segment that is full only for having had slots removed is rebuilt instead,
 /// unless it holds this many slots.
@@ -282,18 +283,19 @@ impl<B: Backing> Table<B> {
         }
     }
 
-    /// Every slot of the segments that are `wanted`, from a random place on. Neighbours in a hash
-    /// table are unrelated, so the first few are a fair sample.
+    /// Every slot of the segments that are `wanted` for their backing and length, from a random
+    /// `start` on. Neighbours in a hash table are unrelated, so the first few are a fair sample.
     pub fn sample(
         &self,
-        rng: &mut impl Rng,
-        wanted: impl Fn(&B) -> bool,
+        start: u64,
+        wanted: impl Fn(&B, usize) -> bool,
     ) -> impl Iterator<Item = &B::Slot> {
-        let start: u64 = rng.random();
         let segments = self.segments_from(self.segment_of(position_of(start)));
-        segments.filter(move |(_, backing, _)| wanted(backing)).flat_map(move |(_, _, slots)| {
-            rotated(slots.buckets(), start as usize).filter_map(|at| slots.get(at))
-        })
+        segments.filter(move |(_, backing, slots)| wanted(backing, slots.len())).flat_map(
+            move |(_, _, slots)| {
+                rotated(slots.buckets(), start as usize).filter_map(|at| slots.get(at))
+            },
+        )
     }
 
     #[inline]

@@ -1,9 +1,10 @@
 //! Going through a table in steps, between which it may change. Both ways follow the order of the
 //! segments' ranges, which no split or join disturbs.
 
-use super::{BUCKET_BITS, Backing, POSITION_BITS, SEGMENT_BUCKETS, Segment, Table, position_of};
+use super::{Backing, POSITION_BITS, SEGMENT_BUCKETS, Segment, Table, position_of};
 use crate::engine::{Cursor, hash_of};
 
+const BUCKET_BITS: u32 = SEGMENT_BUCKETS.next_power_of_two().ilog2();
 const GENERATION_BITS: u32 = 16;
 
 /// How far a walk has come. The default is its start.
@@ -29,7 +30,7 @@ impl<B: Backing> Table<B> {
     ) -> Cursor {
         let mask = |bits: u32| (1 << bits) - 1;
         let position = from as u32 & mask(POSITION_BITS);
-        let bucket = (from >> POSITION_BITS) as usize % SEGMENT_BUCKETS;
+        let bucket = (from >> POSITION_BITS) as usize % (1 << BUCKET_BITS);
         let segment = &*self.segments[self.segment_of(position)];
         let Segment { slots, backing, .. } = segment;
         let generation = u64::from(segment.generation & mask(GENERATION_BITS));

@@ -37,7 +37,7 @@ impl<S> Group<S> {
 
 #[derive(Clone)]
 pub struct Slots<S> {
-    /// None, or a power of two of them.
+    /// Up to two of them, or three times a power of two.
     groups: Box<[Group<S>]>,
     len: u32,
     /// How many more can be added before it must be rebuilt. Marks are never taken back, so
@@ -52,8 +52,10 @@ pub const fn capacity_of(buckets: usize) -> usize {
 
 impl<S> Slots<S> {
     pub fn with_capacity(capacity: usize) -> Self {
-        let count =
-            if capacity == 0 { 0 } else { capacity.div_ceil(LOAD_PER_GROUP).next_power_of_two() };
+        let count = match capacity.div_ceil(LOAD_PER_GROUP) {
+            few @ ..3 => few,
+            many => 3 * many.div_ceil(3).next_power_of_two(),
+        };
         let group = |_| Group { tags: [0; STRIDE], slots: [const { None }; LANES] };
         Self {
             groups: (0..count).map(group).collect(),
@@ -85,15 +87,14 @@ impl<S> Slots<S> {
 
     #[inline]
     pub fn prefetch(&self, hash: u64) {
-        prefetch(self.groups.as_ptr().wrapping_add(self.wrap(hash as usize)), 1);
+        prefetch(self.groups.as_ptr().wrapping_add(self.home(hash)), 1);
     }
 
     /// The first slot that `is_it`, among those that may have the hash, and its bucket.
     #[inline(always)]
     pub fn find(&self, hash: u64, mut is_it: impl FnMut(&S) -> bool) -> Option<(usize, &S)> {
-        let tag = tag_of(hash);
-        for step in 0..self.groups.len() {
-            let index = self.wrap((hash as usize).wrapping_add(step));
+        let (tag, mut index) = (tag_of(hash), self.home(hash));
+        for _ in 0..self.groups.len() {
             let group = &self.groups[index];
             for lane in group.lanes_with(tag) {
                 if let Some(slot) = group.slots.get(lane)?.as_ref().filter(|slot| is_it(slot)) {
@@ -103,6 +104,7 @@ impl<S> Slots<S> {
             if group.tags[LANES] & mark(tag) == 0 {
                 break;
             }
+            index = self.after(index);
         }
         None
     }
@@ -122,7 +124,7 @@ impl<S> Slots<S> {
     pub fn insert(&mut self, hash: u64, slot: S) -> usize {
         self.room = self.room.checked_sub(1).expect("the table is not full");
         self.len += 1;
-        let (tag, mut index) = (tag_of(hash), self.wrap(hash as usize));
+        let (tag, mut index) = (tag_of(hash), self.home(hash));
         loop {
             let group = &mut self.groups[index];
             if let Some(lane) = group.lanes_with(0).next() {
@@ -130,7 +132,7 @@ impl<S> Slots<S> {
                 return index * STRIDE + lane;
             }
             group.tags[LANES] |= mark(tag);
-            index = self.wrap(index + 1);
+            index = self.after(index);
         }
     }
 
@@ -164,9 +166,15 @@ impl<S> Slots<S> {
         self.groups.into_iter().flat_map(|group| group.slots.into_iter().flatten())
     }
 
+    /// The group where a search starts: the hash's lowest 16 bits, as a fraction of the way through.
     #[inline]
-    fn wrap(&self, index: usize) -> usize {
-        index & self.groups.len().wrapping_sub(1)
+    fn home(&self, hash: u64) -> usize {
+        (usize::from(hash as u16) * self.groups.len()) >> u16::BITS
+    }
+
+    #[inline]
+    fn after(&self, index: usize) -> usize {
+        if index + 1 == self.groups.len() { 0 } else { index + 1 }
     }
 }
 

@@ -13,7 +13,8 @@ use crate::engine::values::{Item, allocation_size};
 
 type Chunk = Box<[u8]>;
 
-const CHUNK_BYTES: usize = 4096;
+/// Blocks of this size fill the allocator's pages, where those of 4 and 8 kB leave a fifteenth unused.
+const CHUNK_BYTES: usize = 7 << 10;
 /// The open chunk grows in steps that are small beside the arena, and no larger than this.
 const MAX_STEP_BYTES: usize = 512;
 /// A record shares a chunk just when it is no longer than this.
