@@ -40,7 +40,7 @@ pub use outcome::{Outcome, Stop, Wait};
 pub use pop::MultiPop;
 pub(crate) use record::commands;
 pub use record::{Command, Flags, Group, Keys, Positions};
-pub use replies::{MAX_REPLY_BYTES, ReplyExt};
+pub use replies::{MAX_REPLY_BYTES, REPLY_TOO_LARGE, ReplyExt};
 pub use scan::{Page, Scan, scan_collection};
 
 use crate::engine::Db;

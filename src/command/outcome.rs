@@ -49,8 +49,7 @@ impl Stop {
     pub const OVERFLOW: Self = Self::error("ERR increment or decrement would overflow");
     pub const NOT_FINITE: Self = Self::error("ERR increment would produce NaN or Infinity");
     pub const NO_SUCH_KEY: Self = Self::error("ERR no such key");
-    pub const REPLY_TOO_LARGE: Self =
-        Self::error("ERR the reply would be larger than 1 GB; ask for less at a time");
+    pub const REPLY_TOO_LARGE: Self = Self::error(super::REPLY_TOO_LARGE);
 
     pub const fn error(message: &'static str) -> Self {
         Self::Error(Cow::Borrowed(message.as_bytes()))

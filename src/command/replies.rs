@@ -7,6 +7,7 @@ use crate::resp::Reply;
 /// The most memory that the reply to a read may take. A count or a list of keys can ask for the
 /// same data any number of times.
 pub const MAX_REPLY_BYTES: usize = 1 << 30;
+pub const REPLY_TOO_LARGE: &str = "ERR the reply would be larger than 1 GB; ask for less at a time";
 
 pub trait ReplyExt {
     /// Bounds the reply of a command that only reads. What a write has taken out must be sent.

@@ -4,7 +4,7 @@
 use super::fault::{Fault, Outcome};
 use super::helpers::{MAX_DEPTH, truncate};
 use super::lua::{Stack, Table, Value};
-use crate::command::MAX_REPLY_BYTES;
+use crate::command::{MAX_REPLY_BYTES, REPLY_TOO_LARGE};
 use crate::resp::{Protocol, Reply, Token, Tokens, until_zero};
 
 /// Pushes the next reply, which was written under `protocol`.
@@ -104,7 +104,7 @@ impl Writer<'_> {
         }
         // One table can be in a result many times over, so this may far outgrow Lua's memory.
         if self.reply.len() > self.ceiling {
-            return Err(Fault::bare("the script's reply is too large"));
+            return Err(Fault::reply(REPLY_TOO_LARGE));
         }
         self.stack.spend(1)
     }

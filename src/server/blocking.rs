@@ -135,7 +135,7 @@ impl Server {
             let mut previous = 0;
             while let Some((number, waiter)) = waiters.next(db, &key, previous) {
                 if waiter.is_tracked {
-                    self.tracking.remember(&key, waiter.client.id);
+                    self.tracking.remember(&key, waiter.client.id, settings);
                 }
                 if waiter.client.unblock(number, |reply| waiter.retry(db, reply)) {
                     waiters.remove(db, number);

@@ -239,7 +239,7 @@ impl<'s> Connection<'s> {
         // An answer wakes nobody while older mail lies there.
         self.session.collect_mail();
         let is_over = self.is_over();
-        let Session { server, client, reply, .. } = &mut self.session;
+        let Session { server, client, .. } = &self.session;
         let context = &mut Context::from_waker(client.waker());
         match &mut self.pause {
             Pause::Blocked(wait, timer) => {
@@ -252,7 +252,7 @@ impl<'s> Connection<'s> {
                 }
             }
             Pause::Until(over) => match over.as_mut().poll(context) {
-                Poll::Ready(Some(mut owed)) => reply.raw(owed.flattened()),
+                Poll::Ready(Some(owed)) => self.session.take_owed(owed),
                 Poll::Ready(None) => {}
                 // A client that has given up waiting does not expect its write to happen later.
                 Poll::Pending => {

@@ -98,8 +98,8 @@ impl Session<'_> {
                 }
                 Pause::Input | Pause::Close => return,
             };
-            if let Some(mut owed) = over.await {
-                self.reply.raw(owed.flattened());
+            if let Some(owed) = over.await {
+                self.take_owed(owed);
             }
             self.collect_mail();
             if has_run {

@@ -7,7 +7,7 @@ use super::registry::{Known, REGISTRY, Run};
 use super::session::{Pause, Session};
 use crate::command::{Argument, Flags, Outcome, ReplyExt, Stop, Wait};
 use crate::engine::{Db, Shards};
-use crate::resp::Args;
+use crate::resp::{Args, Reply};
 
 pub const OUT_OF_MEMORY: Stop =
     Stop::error("OOM command not allowed when used memory > 'maxmemory'.");
@@ -184,6 +184,17 @@ impl Session<'_> {
         if self.server.admin.observers.mind(nanos) {
             self.observe(known, args, nanos);
         }
+    }
+
+    /// Takes the reply that the last command has waited for, and counts it if it is an error.
+    pub fn take_owed(&mut self, mut owed: Reply) {
+        let owed = owed.flattened();
+        if let Some(message) = owed.strip_prefix(b"-") {
+            self.tally.count_error(message);
+            let known = self.last_command.and_then(|name| REGISTRY.named(name.as_bytes()));
+            known.inspect(|known| self.tally.commands[known.id].failed.add(1));
+        }
+        self.reply.raw(owed);
     }
 
     /// Answers a request that will not be run. That dooms an open transaction.

@@ -15,7 +15,9 @@ use super::registry::{Known, Run};
 use super::session::{Pause, Session};
 use crate::cache::{Cache, CachedResource, Consistency, Read, Status};
 use crate::clock::Moment;
-use crate::command::{Group, MAX_REPLY_BYTES, Outcome, Scan, Stop, check_flush_mode};
+use crate::command::{
+    Group, MAX_REPLY_BYTES, Outcome, REPLY_TOO_LARGE, Scan, Stop, check_flush_mode,
+};
 use crate::database;
 use crate::engine::Kind;
 use crate::engine::values::Item;
@@ -51,9 +53,9 @@ impl Session<'_> {
                 }
                 "get" | "mget" => {
                     let (mark, is_many) = (reply.mark(), known.name == "mget");
-                    if !read_cached(cache, &args[1..], is_many, reply)? {
+                    if let Some(addresses) = read_cached(cache, &args[1..], is_many, reply)? {
                         reply.truncate(mark);
-                        let reading = read(addresses(cache, &args[1..])?, is_many, reply.protocol);
+                        let reading = read(addresses, is_many, reply.protocol);
                         // Elsewhere, so that a slow command on this thread holds up no load.
                         let reading = cache.background().spawn(reading);
                         pause = Some(Pause::Until(Box::pin(async { reading.await.ok() })));
@@ -79,24 +81,33 @@ impl Session<'_> {
     }
 }
 
-/// Writes the reply, unless one of the rows must be waited for.
-fn read_cached(cache: &Cache, names: Args, is_many: bool, reply: &mut Reply) -> Outcome<bool> {
+/// Writes the reply, unless one of the rows must be waited for. Then it returns where they all are.
+fn read_cached(
+    cache: &Cache,
+    names: Args,
+    is_many: bool,
+    reply: &mut Reply,
+) -> Outcome<Option<Vec<Address>>> {
     if is_many {
         reply.array(names.len());
     }
     let arrival = Moment::now();
-    for name in names {
-        let answered = with_address(cache, name, |served, key| {
-            served.read_cached(&key, arrival, |_, row| match row {
+    for (at, name) in names.iter().enumerate() {
+        let missed = with_address(cache, name, |served, key| {
+            let answered = served.read_cached(&key, arrival, |_, row| match row {
                 Some(row) if row.short_json().is_none() => reply.bulk_shared(row.to_row().json),
                 _ => reply.bulk_or_null(row.and_then(|row| row.short_json())),
-            })
+            });
+            answered.is_none().then(|| (Arc::clone(served), key))
         });
-        if answered?.is_none() {
-            return Ok(false);
+        if let Some(missed) = missed? {
+            let mut all = addresses(cache, &names[..at])?;
+            all.push(missed);
+            all.extend(addresses(cache, &names[at + 1..])?);
+            return Ok(Some(all));
         }
     }
-    Ok(true)
+    Ok(None)
 }
 
 async fn read(addresses: Vec<Address>, is_many: bool, protocol: Protocol) -> Reply {
@@ -115,7 +126,7 @@ async fn read(addresses: Vec<Address>, is_many: bool, protocol: Protocol) -> Rep
                 "TRYAGAIN the database did not answer, and the cached row may be outdated".into()
             }
             (_, Err(error)) => refusal(error),
-            _ if reply.is_overflowing() => "ERR the reply would be larger than 1 GB".into(),
+            _ if reply.is_overflowing() => REPLY_TOO_LARGE.into(),
             (_, Ok(row)) => {
                 reply.bulk_or_null(row.map(|row| row.json));
                 continue;

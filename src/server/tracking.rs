@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::Settings;
 use super::client::Client;
 use super::registry::{Known, Run};
 use super::session::Session;
@@ -23,8 +24,8 @@ pub const COMMANDS: &[Command<Run>] = commands! {
     "client|trackinginfo", 2, NO_SCRIPT,         Keys::None, Run::Session(trackinginfo), "Describes how this client is tracked";
 };
 
-/// Beyond this many keys, some are reported as changed so that they can be forgotten.
-const MAX_KEYS: usize = 1_000_000;
+/// How many keys one tick forgets, once their limit has been lowered.
+const FORGOTTEN_PER_TICK: usize = 1000;
 /// Where a RESP2 client gets the news.
 const CHANNEL: &str = "__redis__:invalidate";
 
@@ -93,8 +94,19 @@ impl Tracking {
         }
     }
 
-    pub fn remember(&self, key: &[u8], reader: u64) {
-        self.table.lock().remember(key, reader);
+    pub fn remember(&self, key: &[u8], reader: u64, settings: &Settings) {
+        let mut table = self.table.lock();
+        if table.readers.len() >= most_keys(settings) && !table.readers.contains_key(key) {
+            table.forget_one();
+        }
+        table.readers.entry(key.into()).or_default().insert(reader);
+    }
+
+    /// Forgets some of the keys that are over the limit.
+    pub fn trim(&self, settings: &Settings) {
+        let mut table = self.table.lock();
+        let excess = table.readers.len().saturating_sub(most_keys(settings));
+        (0..excess.min(FORGOTTEN_PER_TICK)).for_each(|_| table.forget_one());
     }
 
     fn set(&self, client: &Arc<Client>, mode: Option<&Mode>) {
@@ -112,15 +124,16 @@ impl Tracking {
     }
 }
 
+fn most_keys(settings: &Settings) -> usize {
+    if settings.max_tracked_keys == 0 { usize::MAX } else { settings.max_tracked_keys }
+}
+
 impl Table {
-    fn remember(&mut self, key: &[u8], reader: u64) {
-        if self.readers.len() >= MAX_KEYS
-            && !self.readers.contains_key(key)
-            && let Some((old, readers)) = self.readers.pop_first()
-        {
-            readers.into_iter().for_each(|id| self.tell(id, Some(&old), 0));
+    /// Reports a key as changed, so that it need not be remembered.
+    fn forget_one(&mut self) {
+        if let Some((key, readers)) = self.readers.pop_first() {
+            readers.into_iter().for_each(|id| self.tell(id, Some(&key), 0));
         }
-        self.readers.entry(key.into()).or_default().insert(reader);
     }
 
     /// No key means every key.
@@ -163,7 +176,8 @@ impl Session<'_> {
             && mode.prefixes.is_none()
             && mode.opts_in == mode.is_exception
         {
-            known.keys.for_each(args, |key| self.server.tracking.remember(key, self.client.id));
+            let remember = |key| self.server.tracking.remember(key, self.client.id, &self.settings);
+            known.keys.for_each(args, remember);
         }
         if !self.is_nested && self.transaction.is_none() && !known.name.starts_with("client|") {
             mode.is_exception = false;

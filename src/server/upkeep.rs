@@ -42,6 +42,7 @@ impl Server {
             let is_paused = || self.admin.suspension.is_on();
             self.in_slices(false, |db| db.is_over_memory() && !is_paused() && db.evict()).await;
             self.tidy().await;
+            self.tracking.trim(&self.settings.load());
             if checked_at.elapsed() >= CLIENT_CHECK_INTERVAL {
                 checked_at = Instant::now();
                 self.check_clients();

@@ -145,5 +145,7 @@ on_postgres!(
 
         client.run("GET products:1").is_error("TRYAGAIN");
         client.run("MGET products:1 products:2").is_error("TRYAGAIN");
+        assert_eq!(client.info("errorstat_TRYAGAIN"), "count=2");
+        assert!(client.info("cmdstat_mget").ends_with("failed_calls=1"));
     }
 );

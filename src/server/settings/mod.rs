@@ -26,6 +26,8 @@ pub struct Settings {
     pub(super) max_input_bytes: usize,
     pub(super) busy_threshold: Duration,
     pub(super) notify: Notify,
+    /// Zero is no limit.
+    pub(super) max_tracked_keys: usize,
     /// A command that takes this long enters the slow log. None does if it is negative.
     pub(super) slow_micros: i64,
     pub(super) slowlog_max_len: usize,
@@ -121,6 +123,7 @@ impl Default for Settings {
             max_input_bytes: 1 << 30,
             busy_threshold: Duration::from_secs(5),
             notify: Notify::default(),
+            max_tracked_keys: 1_000_000,
             slow_micros: 10_000,
             slowlog_max_len: 128,
             latency_threshold: Duration::ZERO,

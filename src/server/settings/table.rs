@@ -1,5 +1,7 @@
 //! Every setting by its name in Redis, for CONFIG and for the configuration file alike.
 
+use tracing::level_filters::LevelFilter;
+
 use super::Settings;
 use super::units::{
     ByClass, EventLetters, Hertz, INT, Integer, LONG, MILLISECOND, Memory, POLICY, Problem, SECOND,
@@ -62,6 +64,7 @@ const FREE: &[Setting] = free! {
     "client-query-buffer-limit",                               max_input_bytes,                              Memory(1 << 20, LONG);
     "busy-reply-threshold" | "lua-time-limit",                 busy_threshold,                               Time(MILLISECOND, LONG);
     "notify-keyspace-events",                                  notify,                                       EventLetters;
+    "tracking-table-max-keys",                                 max_tracked_keys,                             Integer(0, LONG);
     "slowlog-log-slower-than",                                 slow_micros,                                  Integer(-1, LONG);
     "slowlog-max-len",                                         slowlog_max_len,                              Integer(0, LONG);
     "latency-monitor-threshold",                               latency_threshold,                            Time(MILLISECOND, LONG);
@@ -88,12 +91,24 @@ const FIXED: &[Setting] = &[
     Setting { names: &["activedefrag"],    show: |_| "no".into(),                       access: Access::Pinned("Levee does not defragment") },
     Setting { names: &["protected-mode"],  show: |_| "yes".into(),                      access: Access::Pinned("other machines always need a password") },
     Setting { names: &["io-threads"],      show: |it| it.threads.to_string().into(),    access: Access::AtStart("immutable", |it, written| Integer(1, 256).read(written, &mut it.threads)) },
+    Setting { names: &["loglevel"],        show: |_| log_level().into(),                access: Access::Pinned("LEVEE_LOG sets the level of the whole node's log") },
+    Setting { names: &["maxmemory-clients"], show: |_| "0".into(),                      access: Access::Pinned("Levee limits the buffers of each client, not their sum") },
     Setting { names: &["databases"],       show: |_| DATABASES.to_string().into(),      access: IMMUTABLE },
     Setting { names: &["cluster-enabled"], show: |_| "no".into(),                       access: IMMUTABLE },
     Setting { names: &["bind"],            show: |it| it.address.ip().to_string().into(),   access: IMMUTABLE },
     Setting { names: &["port"],            show: |it| it.address.port().to_string().into(), access: IMMUTABLE },
     Setting { names: &["dir"],             show: |it| it.directory.display().to_string().into(), access: Access::Closed("protected") },
 ];
+
+/// In Redis's words.
+fn log_level() -> &'static str {
+    match LevelFilter::current() {
+        LevelFilter::OFF => "nothing",
+        LevelFilter::ERROR | LevelFilter::WARN => "warning",
+        LevelFilter::INFO => "notice",
+        _ => "debug",
+    }
+}
 
 impl Setting {
     pub fn all() -> impl Iterator<Item = &'static Self> {

@@ -57,6 +57,16 @@ fn lowering_maxmemory_evicts_with_no_further_write() {
 }
 
 #[test]
+fn the_level_of_the_log_is_reported_and_left_to_the_environment() {
+    let levee = Config::new().env("LEVEE_LOG", "debug").serve();
+    let mut client = levee.connect();
+
+    client.run("CONFIG GET loglevel").is("['loglevel', 'debug']");
+    client.run("CONFIG SET loglevel debug").is_ok();
+    assert!(client.run("CONFIG SET loglevel warning").to_string().contains("LEVEE_LOG"));
+}
+
+#[test]
 fn no_path_can_be_set_and_nothing_that_would_be_untrue() {
     let levee = Levee::start();
     let mut client = levee.connect();
@@ -122,7 +132,8 @@ fn settings_take_and_refuse_the_values_that_the_reference_does() {
     let (mut ours, mut theirs) = (levee.connect(), reference.connect());
     // These are pinned here, or would disturb the test, or changed their bounds after Redis 7.0.
     let exceptions = "appendonly save activedefrag protected-mode requirepass maxclients timeout \
-                      maxmemory maxmemory-samples notify-keyspace-events dynamic-hz";
+                      maxmemory maxmemory-samples notify-keyspace-events dynamic-hz loglevel \
+                      maxmemory-clients";
     let all = ours.run("CONFIG GET *");
     let mut compared = 0;
 

@@ -87,3 +87,17 @@ fn what_a_blocked_read_is_woken_with_is_tracked_too() {
 
     assert_eq!(news(&mut tracked, &mut writer, "XADD log * field 2"), "[['log']]");
 }
+
+#[test]
+fn keys_beyond_the_limit_are_reported_as_changed() {
+    let levee = Levee::start();
+    let (mut tracked, mut writer) = (levee.connect_resp3(), levee.connect());
+    writer.run("CONFIG SET tracking-table-max-keys 2").is_ok();
+    tracked.pipeline(["CLIENT TRACKING ON", "MGET a b c"]);
+    tracked.receive().is("push['invalidate', ['a']]");
+
+    writer.run("CONFIG SET tracking-table-max-keys 1").is_ok();
+
+    tracked.receive().is("push['invalidate', ['b']]");
+    assert_eq!(news(&mut tracked, &mut writer, "MSET a 1 b 1 c 1"), "[['c']]");
+}
