@@ -21,7 +21,7 @@ use crate::config::Config;
 use crate::database::{self, Database, Follower};
 use crate::http::{KeepAlive, Server, Service};
 use crate::schema::Misfit;
-use crate::telemetry;
+use crate::{persist, telemetry};
 use follow::Following;
 use resp::Resp;
 use workers::{Thread, Workers};
@@ -48,6 +48,10 @@ pub enum Error {
     Database(#[from] database::Error),
     #[error("resource \"{0}\": {1}")]
     Misfit(String, Misfit),
+    #[error(transparent)]
+    Data(#[from] persist::Error),
+    #[error("not all of the engine's data could be saved: {0}")]
+    Unsaved(Arc<persist::Error>),
 }
 
 pub struct Node {
@@ -79,11 +83,10 @@ impl Node {
         );
         let following = Following::start(follower, Arc::clone(&cache), &config.cache).await?;
 
-        let start_resp = || Resp::start(&config.server, resp_port, Arc::clone(&cache));
-        let resp = (config.server.listen.is_some() || config.http.opens_engine)
-            .then(start_resp)
-            .transpose()
-            .map_err(Error::Thread)?;
+        let resp = match config.server.listen.is_some() || config.http.opens_engine {
+            true => Some(Resp::start(&config.server, resp_port, Arc::clone(&cache)).await?),
+            false => None,
+        };
         let engine = resp.as_ref().map(|resp| Arc::clone(&resp.server));
         let service =
             Service::new(&config.http, Arc::clone(&cache), engine, Limiter::new(&config.access));
@@ -118,8 +121,8 @@ impl Node {
         self.resp.as_ref()?.address
     }
 
-    /// Serves until `stop` resolves or a client says SHUTDOWN, and then drains.
-    pub async fn run(self, stop: impl Future<Output = ()>) {
+    /// Serves until `stop` resolves or a client says SHUTDOWN, and then drains and saves.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Error> {
         let Self {
             listener,
             database,
@@ -186,8 +189,15 @@ impl Node {
         drop(listener);
         let goodbye =
             timeout(GOODBYE_LIMIT, async { tokio::join!(following.stop(), database.close()) });
-        _ = tokio::join!(goodbye, cache.save_keys());
+        let close = async {
+            match &resp {
+                Some(resp) => resp.server.close().await.map_err(Error::Unsaved),
+                None => Ok(()),
+            }
+        };
+        let (closed, ..) = tokio::join!(close, goodbye, cache.save_keys());
         drop(background);
         tracing::info!("stopped");
+        closed
     }
 }

@@ -1,13 +1,12 @@
 //! The engine's server, on threads of its own, so that no slow command holds up an HTTP read.
 
-use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tokio::net::{TcpListener, TcpStream};
 
-use super::listener;
 use super::workers::Thread;
+use super::{Error, listener};
 use crate::cache::Cache;
 use crate::script::STACK_BYTES;
 use crate::server::{Options, Server};
@@ -19,26 +18,33 @@ pub struct Resp {
 }
 
 impl Resp {
-    pub fn start(
+    pub async fn start(
         options: &Options,
         port: Option<(TcpListener, SocketAddr)>,
         cache: Arc<Cache>,
-    ) -> io::Result<Self> {
+    ) -> Result<Self, Error> {
         let ((listener, address), mut settings) = (port.unzip(), options.settings.clone());
         settings.address = address.unwrap_or(settings.address);
-        let (server, loops) = Server::start(settings, cache)?;
+        let (server, loops) = {
+            // On a thread that a signal can leave behind: no step of loading minds being cut short.
+            let loading = tokio::task::spawn_blocking(|| Server::start(settings, cache));
+            loading.await.unwrap_or_else(|it| std::panic::resume_unwind(it.into_panic()))?
+        };
         // It keeps the loops' timers and loads their rows, and so lasts as long as any of them.
-        let aide = Arc::new(Thread::start("engine-aide".to_owned())?);
+        let aide = Arc::new(Thread::start("engine-aide".to_owned()).map_err(Error::Thread)?);
         for (number, event_loop) in loops.into_iter().enumerate() {
             let (server, aide) = (Arc::clone(&server), Arc::clone(&aide));
             let thread = std::thread::Builder::new().name(format!("engine-{number}"));
-            thread.stack_size(STACK_BYTES).spawn(move || {
-                let _entered = aide.runtime.enter();
-                if let Err(error) = event_loop.run(&server) {
-                    tracing::error!(%error, "cannot start a thread");
-                    server.shutdown.cancel();
-                }
-            })?;
+            thread
+                .stack_size(STACK_BYTES)
+                .spawn(move || {
+                    let _entered = aide.runtime.enter();
+                    if let Err(error) = event_loop.run(&server) {
+                        tracing::error!(%error, "cannot start a thread");
+                        server.shutdown.cancel();
+                    }
+                })
+                .map_err(Error::Thread)?;
         }
         address.inspect(|address| tracing::info!("listening on redis://{address}"));
         Ok(Self { server, address, listener })

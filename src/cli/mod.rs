@@ -11,6 +11,7 @@ macro_rules! say {
 mod check;
 mod demo;
 mod init;
+mod restore;
 mod serve;
 mod template;
 mod warm;
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
 use clap::{Args, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -51,6 +53,8 @@ enum Command {
     Check(ConfigFile),
     /// Load a resource's rows into the cache of a running node
     Warm(warm::Arguments),
+    /// Replace the engine's data with a backup, and keep what is replaced
+    Restore(restore::Arguments),
 }
 
 #[derive(Args)]
@@ -81,7 +85,10 @@ fn run(command: Command) -> anyhow::Result<()> {
     start_logging()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
+        // With a handler, a write beyond `ulimit -f` fails like any other, and does not kill.
+        _ = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
         match command {
+            Command::Restore(arguments) => restore::run(arguments),
             Command::Demo(arguments) => demo::run(arguments).await,
             Command::Init(arguments) => init::run(arguments).await,
             Command::Serve(file) => serve::run(&file.load()?, |_| ()).await,

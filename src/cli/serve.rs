@@ -24,6 +24,5 @@ pub async fn run(config: &Config, listening: impl FnOnce(&Node)) -> anyhow::Resu
         () = stop() => return Ok(()),
     };
     listening(&node);
-    node.run(stop()).await;
-    Ok(())
+    Ok(node.run(stop()).await?)
 }

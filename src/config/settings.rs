@@ -218,7 +218,8 @@ impl Settings {
         }
         let resolve = |(name, resource): (String, Resource)| resource.resolve(name, &self.cache);
         let (mut settings, directory) = (self.engine.settings, directory.join(self.engine.dir));
-        settings.directory = std::path::absolute(&directory).unwrap_or_else(|_| directory.clone());
+        settings.persistence.paths.directory =
+            std::path::absolute(&directory).unwrap_or_else(|_| directory.clone());
         Ok(Config {
             server: match self.resp {
                 Some(resp) => resp.into_options(settings)?,

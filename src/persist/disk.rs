@@ -41,6 +41,16 @@ pub fn replace(path: &Path, draft: &Path, contents: &[u8]) -> Result<(), Error> 
     write().inspect_err(|_| _ = fs::remove_file(draft)).map_err(cannot("write", path))
 }
 
+/// Moves a file or a directory, durably.
+pub fn rename(from: &Path, to: &Path) -> Result<(), Error> {
+    fs::rename(from, to).map_err(cannot("move", from))?;
+    sync_directory(parent(to)).and_then(|()| sync_directory(parent(from)))
+}
+
+pub fn len(path: &Path) -> Result<u64, Error> {
+    fs::metadata(path).map(|it| it.len()).map_err(cannot("read", path))
+}
+
 /// Removes a file, if it is there.
 pub fn remove(path: &Path) -> Result<(), Error> {
     if_there(fs::remove_file(path)).map(drop).map_err(cannot("remove", path))

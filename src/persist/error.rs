@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::rdb;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// What was tried, as a verb, and on what.
@@ -15,6 +17,57 @@ pub enum Error {
          a backup with `levee restore FILE`"
     )]
     Manifest { path: PathBuf, offset: usize, line: usize, problem: &'static str },
+    #[error(
+        "{path} is damaged at offset {offset}: {cause}. Nothing was changed. `levee check-aof \
+         --fix {log}` keeps a copy and cuts it there; `levee restore FILE` takes in a backup"
+    )]
+    Damaged { path: PathBuf, offset: u64, cause: String, log: PathBuf },
+    #[error(
+        "{path} cannot be loaded at offset {offset}: {cause}. Nothing was changed. `levee \
+         check-aof {log}` examines it"
+    )]
+    Refused { path: PathBuf, offset: u64, cause: String, log: PathBuf },
+    #[error(
+        "{0} cannot be loaded {1}. Nothing was changed. `levee check-rdb {0}` examines it; `levee \
+         restore FILE` takes in a backup"
+    )]
+    Snapshot(PathBuf, Box<rdb::Error>),
+    #[error(
+        "{0} is missing, though {1} names it. Nothing was changed. Put it back, or take in a \
+         backup with `levee restore FILE`"
+    )]
+    MissingPart(PathBuf, PathBuf),
+    #[error(
+        "{0} is missing, though {1} is there. Nothing was changed. Put it back, check \
+         `engine.appendfilename`, or take in a backup with `levee restore FILE`"
+    )]
+    MissingManifest(PathBuf, PathBuf),
+    #[error(
+        "{found} was not written by this node, and is beside the append-only file in {log}. \
+         Nothing was changed. To serve its data, run `levee restore {found}`, which keeps what it \
+         replaces; to serve the append-only file's, move {found} away"
+    )]
+    Foreign { found: PathBuf, log: PathBuf },
+    #[error(
+        "{0} was not written by this node, and is not overwritten; move it away, or stop the node \
+         and run `levee restore {0}`"
+    )]
+    InTheWay(PathBuf),
+    #[error(
+        "\"{0}\" is the name of something else in `engine.dir`; see `dbfilename`, `appendfilename` \
+         and `appenddirname`"
+    )]
+    Clash(String),
+    #[error("too much has gone unwritten to be kept, so the file needs a rewrite")]
+    Backlog,
+    #[error("the append-only file could not be synced")]
+    Unsynced,
+    #[error("a script that has written is still running, and no snapshot may hold half its work")]
+    Script,
+    #[error("it was cancelled")]
+    Cancelled,
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
 }
 
 /// For `map_err`: the error of an attempt to do this to a file.

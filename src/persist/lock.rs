@@ -9,8 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::disk;
 use super::error::{Error, cannot};
-
-pub const FILE_NAME: &str = "levee.lock";
+use super::options::Paths;
 
 /// Held until it is dropped, which leaves the directory as it was found.
 pub struct Lock {
@@ -21,7 +20,7 @@ pub struct Lock {
 impl Lock {
     /// Locks `engine.dir`, which must exist, or fails at once.
     pub fn acquire(directory: &Path) -> Result<Self, Error> {
-        let path = directory.join(FILE_NAME);
+        let path = directory.join(Paths::LOCK);
         loop {
             let is_new = !path.exists();
             let file = disk::private().append(true).create(true).open(&path);

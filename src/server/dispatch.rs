@@ -70,6 +70,11 @@ impl Session<'_> {
             self.reject(Some(known), OUT_OF_MEMORY);
             return Ok(());
         }
+        if let Some(refusal) = self.server.persistence.refusal()
+            && !self.heed_disk(refusal, known)?
+        {
+            return Ok(());
+        }
         if self.must_queue(known) {
             self.queue(known, args);
             return Ok(());
@@ -79,15 +84,26 @@ impl Session<'_> {
         {
             return Err(Halt::Alone);
         }
+        let journaled = db.journaled_commands();
         let wait = self.invoke(db, known, args);
+        self.writes += db.journaled_commands() - journaled;
         if db.has_readied() && db.is_alone() {
             self.server.wake_waiters(db, &self.settings);
         }
         match wait {
-            None => Ok(()),
+            None => self.go_on(),
             // Waiters come and go only while the keyspace stands still.
             Some(_) if !db.is_alone() => Err(Halt::Alone),
             Some(wait) => Err(Halt::After(self.block(db, known, args, *wait))),
+        }
+    }
+
+    /// After a command that has run, and may have more to wait for.
+    #[inline]
+    fn go_on(&mut self) -> Result<(), Halt> {
+        match self.sequel {
+            None => Ok(()),
+            Some(_) => self.sequel.take().map_or(Ok(()), |pause| Err(Halt::After(pause))),
         }
     }
 
@@ -103,6 +119,7 @@ impl Session<'_> {
         match known.run {
             Run::Session(run) if is_allowed && !self.must_queue(known) => {
                 self.call(known, args, |session| run(session, args));
+                self.go_on()?;
             }
             _ if is_allowed || self.settings.busy_threshold.is_zero() => {
                 return Err(Halt::Before(Pause::until(self.server.gate.reopened(closed))));
@@ -137,6 +154,9 @@ impl Session<'_> {
     fn invoke(&mut self, db: &mut Db, known: &'static Known, args: Args) -> Option<Box<Wait>> {
         (db.index, db.touches) = (self.database % super::ROWS, !self.manner.no_touch);
         let wait = self.call(known, args, |session| match known.run {
+            Run::Data(run) if known.flags.contains(Flags::ALONE) && known.name == "flushall" => {
+                session.flush_all(|reply| db.journaled(args, |db| run(db, args, reply)))
+            }
             Run::Data(run) => db.journaled(args, |db| run(db, args, &mut session.reply)),
             Run::Session(run) => run(session, args),
             Run::Both(run) => run(session, db, args),

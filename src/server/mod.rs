@@ -49,6 +49,7 @@ pub use settings::{Password, Setting, Settings, Written};
 
 use crate::cache::Cache;
 use crate::engine::{DATABASES, Hint, Keyspace};
+use crate::persist::{self, Persistence};
 use admin::Admin;
 use blocking::Waiters;
 use client::Clients;
@@ -77,6 +78,7 @@ pub struct Server {
     /// Cancelled when a client has asked the node to stop.
     pub shutdown: CancellationToken,
     gate: Gate,
+    persistence: Arc<Persistence>,
     settings: ArcSwap<Settings>,
     admin: Admin,
     clients: Clients,
@@ -101,22 +103,30 @@ struct Thread {
 }
 
 impl Server {
-    /// Also returns the event loops, for the caller to run on a thread each.
+    /// Loads the data, which may take long. Also returns the event loops, for the caller to run on a
+    /// thread each.
     pub fn start(
         settings: Settings,
         cache: Arc<Cache>,
-    ) -> std::io::Result<(Arc<Self>, Vec<EventLoop>)> {
+    ) -> Result<(Arc<Self>, Vec<EventLoop>), persist::Error> {
         let thread = |number| {
             let (event_loop, inbox) = EventLoop::new(number)?;
             Ok((event_loop, Thread { inbox, connections: TaskTracker::new() }))
         };
-        let (loops, threads): (Vec<_>, Vec<_>) =
-            (0..settings.threads).map(thread).collect::<std::io::Result<_>>()?;
-        let garbage = freeing::start()?;
-        let keyspace = Keyspace::new(threads.len(), move |it| _ = garbage.send(it));
+        let (loops, threads): (Vec<_>, Vec<_>) = (0..settings.threads)
+            .map(thread)
+            .collect::<std::io::Result<_>>()
+            .map_err(persist::Error::Thread)?;
+        let garbage = freeing::start().map_err(persist::Error::Thread)?;
+        let mut keyspace = Keyspace::new(threads.len(), move |it| _ = garbage.send(it));
+        let (journal, now) = (keyspace.journal(), clock::unix_time().as_millis() as u64);
+        let mut db = keyspace.alone(0, settings.keyspace, now);
+        let persistence = Arc::new(Persistence::open(&settings.persistence, journal, &mut db)?);
+        drop(db);
         let server = Arc::new(Self {
             shutdown: CancellationToken::new(),
             gate: Gate::new(keyspace, threads.len()),
+            persistence,
             admin: Admin::new(&settings),
             settings: ArcSwap::from_pointee(settings),
             clients: Clients::default(),
@@ -131,6 +141,7 @@ impl Server {
             threads,
             clock: Clock::start(),
         });
+        server.persistence.start(Arc::clone(&server) as _)?;
         server.threads[0].inbox.spawn(Arc::clone(&server).keep_up());
         server.threads[0].inbox.spawn(Arc::clone(&server).pace_writes());
         Ok((server, loops))

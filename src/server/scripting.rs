@@ -77,6 +77,11 @@ impl Scripting {
         _ = self.status.fetch_update(|status| (status != Status::Absent).then_some(Status::Killed));
     }
 
+    /// Stops the script that is on a long stay, unless it has written.
+    pub fn kill_if_harmless(&self) {
+        _ = self.status.compare_exchange(Status::Killable, Status::Killed);
+    }
+
     pub fn usage(&self) -> Usage {
         let mut usage = self.usage.lock();
         if let Some(interpreter) = self.interpreter.try_lock() {
@@ -113,6 +118,9 @@ fn run(
     session.server.scripting.with(|Interpreter { scripts, scratch }| {
         let script = find(scripts)?;
         let rights = Rights::of(&script, is_read_only, session.is_out_of_memory)?;
+        if script.shebang.is_some() && rights.may_write {
+            session.server.check_disk()?;
+        }
         let (database, began_at) = (session.database, session.clock);
         std::mem::swap(&mut session.reply, scratch);
         session.is_in_script = true;
@@ -176,6 +184,7 @@ impl Visit<'_, '_, '_> {
         if !writes || self.has_written {
             return Ok(());
         }
+        self.session.server.check_disk()?;
         if known.flags.contains(Flags::GROWS) && !self.rights.may_grow {
             return Err(OUT_OF_MEMORY);
         }

@@ -47,6 +47,10 @@ pub struct Session<'s> {
     pub is_out_of_memory: bool,
     /// It ends once the replies so far are sent.
     pub is_closing: bool,
+    /// What the command that is running waits for, before it is answered.
+    pub sequel: Option<Pause>,
+    /// How many of its commands have been journaled.
+    pub writes: u64,
     pub last_command: Option<&'static str>,
     /// By [`Server::nanos`], when the last command ended, which is when the next began.
     pub clock: u64,
@@ -104,6 +108,8 @@ impl<'s> Session<'s> {
             is_in_script: false,
             is_out_of_memory: false,
             is_closing: false,
+            sequel: None,
+            writes: 0,
             last_command: None,
             report_due_at: 0,
             shares_timing: false,

@@ -35,6 +35,7 @@ impl Server {
             tokio::time::sleep(tick).await;
             let sample = |db: &mut Db| {
                 self.sample(db);
+                self.persistence.tick(db.totals().changes);
                 false
             };
             self.in_slices(false, sample).await;

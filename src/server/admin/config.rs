@@ -58,7 +58,19 @@ fn set(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
     let may_evict = !session.is_nested && !server.admin.suspension.is_on();
     let began_at = Instant::now();
     while may_evict && db.is_over_memory() && began_at.elapsed() < EVICTION_BUDGET && db.evict() {}
-    session.reply.ok();
+
+    // Once `appendonly` has been answered for, a kill finds the data where it now says.
+    let options = &session.settings.persistence;
+    let is_on = options.append_only;
+    match server.persistence.configure(options).filter(|_| !session.is_nested) {
+        None => session.reply.ok(),
+        Some(ticket) => session.answer_after(ticket.ended(), move |reply, outcome| match outcome {
+            Err(error) if is_on => {
+                reply.error(format!("ERR appendonly is set, but its file is not written: {error}"));
+            }
+            _ => reply.ok(),
+        }),
+    }
     Ok(())
 }
 

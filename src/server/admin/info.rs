@@ -2,6 +2,7 @@
 
 use std::env::consts::{ARCH, OS};
 use std::fmt::{Display, Write};
+use std::time::Duration;
 
 use super::figures::Figures;
 use super::process;
@@ -130,14 +131,39 @@ fn memory(page: &mut Page, Sources { server, settings, figures, .. }: &Sources) 
     page.field("mem_allocator", "mimalloc");
 }
 
-fn persistence(page: &mut Page, Sources { figures, .. }: &Sources) {
+fn persistence(page: &mut Page, Sources { server, figures, .. }: &Sources) {
+    server.persistence.tick(figures.contents.totals.changes);
+    let status = server.persistence.status();
+    let (save, rewrite) = (&status.save, &status.rewrite);
+    let seconds = |time: Option<Duration>| time.map_or(-1, |it| it.as_secs().cast_signed());
+    let verdict = |has_failed| if has_failed { "err" } else { "ok" };
     page.field("loading", 0);
     page.field("async_loading", 0);
-    page.field("rdb_changes_since_last_save", figures.contents.totals.changes);
-    page.field("rdb_bgsave_in_progress", 0);
-    page.field("rdb_saves", 0);
-    page.field("aof_enabled", 0);
-    page.field("aof_rewrite_in_progress", 0);
+    page.field("rdb_changes_since_last_save", status.unsaved_changes);
+    page.field("rdb_bgsave_in_progress", u8::from(save.elapsed.is_some()));
+    page.field("rdb_last_save_time", status.saved_at_seconds);
+    page.field("rdb_last_bgsave_status", verdict(save.history.failure.is_some()));
+    page.field("rdb_last_bgsave_time_sec", seconds(save.history.last_duration));
+    page.field("rdb_current_bgsave_time_sec", seconds(save.elapsed));
+    page.field("rdb_saves", save.history.successes);
+    page.field("rdb_last_load_keys_expired", status.expired_keys);
+    page.field("rdb_last_load_keys_loaded", status.loaded_keys);
+    page.field("aof_enabled", u8::from(status.is_append_only));
+    page.field("aof_rewrite_in_progress", u8::from(rewrite.elapsed.is_some()));
+    page.field("aof_rewrite_scheduled", u8::from(rewrite.is_scheduled));
+    page.field("aof_last_rewrite_time_sec", seconds(rewrite.history.last_duration));
+    page.field("aof_current_rewrite_time_sec", seconds(rewrite.elapsed));
+    page.field("aof_last_bgrewrite_status", verdict(rewrite.history.failure.is_some()));
+    page.field("aof_rewrites", rewrite.history.successes);
+    page.field("aof_rewrites_consecutive_failures", rewrite.history.failures_in_a_row);
+    page.field("aof_last_write_status", verdict(status.has_log_fault));
+    if status.is_append_only {
+        page.field("aof_current_size", status.log_bytes);
+        page.field("aof_base_size", status.base_bytes);
+        page.field("aof_pending_rewrite", u8::from(rewrite.is_scheduled));
+        page.field("aof_buffer_length", status.unwritten_bytes);
+        page.field("aof_delayed_fsync", status.delayed_syncs);
+    }
 }
 
 fn stats(page: &mut Page, Sources { server, figures, .. }: &Sources) {

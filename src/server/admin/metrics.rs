@@ -50,6 +50,7 @@ impl Server {
         BLOCKED.set(&[], census.blocked as f64);
         SUBSCRIBED.set(&[], census.subscribed as f64);
         self.report_tally();
+        self.persistence.report_metrics();
     }
 
     fn report_tally(&self) {

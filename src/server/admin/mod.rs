@@ -17,10 +17,15 @@ mod node;
 mod observers;
 mod pause;
 mod process;
+mod saving;
+mod shutdown;
 mod slowlog;
 pub mod unsupported;
 
+use std::sync::Arc;
+
 use crossbeam_utils::CachePadded;
+use crossbeam_utils::atomic::AtomicCell;
 use parking_lot::Mutex;
 
 pub use manner::{Manner, Replies};
@@ -42,6 +47,8 @@ pub const TABLES: &[(Group, &[Command<Run>])] = &[
     (Group::Server, latency::COMMANDS),
     (Group::Server, node::COMMANDS),
     (Group::Server, observers::COMMANDS),
+    (Group::Server, saving::COMMANDS),
+    (Group::Server, shutdown::COMMANDS),
     (Group::Server, slowlog::COMMANDS),
 ];
 
@@ -51,6 +58,7 @@ pub struct Admin {
     /// Tells one run of the server from the next.
     run_id: String,
     history: Mutex<History>,
+    stop_terms: Arc<AtomicCell<shutdown::Terms>>,
 }
 
 impl Admin {
@@ -60,6 +68,7 @@ impl Admin {
             suspension: CachePadded::default(),
             run_id: hex::encode(rand::random::<[u8; 20]>()),
             history: Mutex::default(),
+            stop_terms: Arc::default(),
         }
     }
 }

@@ -2,25 +2,22 @@
 
 use super::info::{human_size, info};
 use super::process;
-use crate::command::{Argument, Command, Keys, Outcome, Stop, Words, commands};
+use crate::command::{Argument, Command, Keys, Outcome, Words, commands};
 use crate::engine::{Db, Policy};
 use crate::resp::Args;
-use crate::server::dispatch::BUSY;
 use crate::server::registry::Run;
 use crate::server::session::Session;
 
 pub const COMMANDS: &[Command<Run>] = commands! {
-    "info",         -1, ALONE,                                     Keys::None, Run::Both(info),          "Returns the server's figures, by section";
-    "time",          1, FAST,                                      Keys::None, Run::Session(time),       "Returns the server's time";
-    "shutdown",     -1, ADMIN | NO_SCRIPT | NO_MULTI | ALLOW_BUSY, Keys::None, Run::Session(shutdown),   "Stops the node, its HTTP side too";
+    "info",         -1, ALONE,           Keys::None, Run::Both(info),          "Returns the server's figures, by section";
+    "time",          1, FAST,            Keys::None, Run::Session(time),       "Returns the server's time";
     "role",          1, FAST | NO_SCRIPT,                          Keys::None, Run::Session(role),       "Says that the node is a primary with no replicas";
-    "wait",          3, NONE,                                      Keys::None, Run::Both(wait),          "Returns 0 at once, since there are no replicas";
-    "waitaof",       4, NONE,                                      Keys::None, Run::Both(waitaof),       "Returns two zeros at once, since nothing is saved";
-    "lolwut",       -1, READ | FAST,                               Keys::None, Run::Session(lolwut),     "Draws a levee, and gives the version";
-    "acl|whoami",    2, NO_SCRIPT,                                 Keys::None, Run::Session(whoami),     "Returns `default`, the only user";
-    "memory|stats",  2, ALONE,                                     Keys::None, Run::Both(memory_stats),  "Returns figures on the use of memory";
-    "memory|doctor", 2, NONE,                                      Keys::None, Run::Both(memory_doctor), "Describes the use of memory in words";
-    "memory|purge",  2, NONE,                                      Keys::None, Run::Session(purge),      "Gives free memory back to the system now";
+    "wait",          3, NONE,            Keys::None, Run::Both(wait),          "Returns 0 at once, since there are no replicas";
+    "lolwut",       -1, READ | FAST,     Keys::None, Run::Session(lolwut),     "Draws a levee, and gives the version";
+    "acl|whoami",    2, NO_SCRIPT,       Keys::None, Run::Session(whoami),     "Returns `default`, the only user";
+    "memory|stats",  2, ALONE,           Keys::None, Run::Both(memory_stats),  "Returns figures on the use of memory";
+    "memory|doctor", 2, NONE,            Keys::None, Run::Both(memory_doctor), "Describes the use of memory in words";
+    "memory|purge",  2, NONE,            Keys::None, Run::Session(purge),      "Gives free memory back to the system now";
 };
 
 fn time(session: &mut Session, _: Args) -> Outcome {
@@ -28,36 +25,6 @@ fn time(session: &mut Session, _: Args) -> Outcome {
     session.reply.array(2);
     session.reply.bulk(now.as_secs().to_string());
     session.reply.bulk(now.subsec_micros().to_string());
-    Ok(())
-}
-
-/// As on SIGTERM, the node answers what it has read. This request gets no reply.
-fn shutdown(session: &mut Session, args: Args) -> Outcome {
-    const OPTIONS: [&str; 5] = ["nosave", "save", "force", "now", "abort"];
-    let [nosave, save, force, now, abort] =
-        OPTIONS.map(|name| args[1..].iter().any(|it| it.is(name)));
-    let are_known = args[1..].iter().all(|word| OPTIONS.iter().any(|name| word.is(name)));
-    if !are_known || (nosave && save) || (abort && (nosave || save || force || now)) {
-        return Err(Stop::SYNTAX);
-    }
-    let (server, is_busy) = (session.server, session.server.gate.is_closed());
-    if abort {
-        return Err(Stop::error("ERR No shutdown in progress."));
-    } else if is_busy && !nosave {
-        return Err(BUSY);
-    } else if save && !force {
-        return Err(Stop::error(
-            "ERR SHUTDOWN SAVE is not supported: Levee does not save the engine's data",
-        ));
-    }
-    tracing::info!(client = %session.client.addresses.peer, "a client has asked for a shutdown");
-    if is_busy {
-        // The script may have written, and no client is to see half of its work.
-        server.clients.all().iter().for_each(|client| client.kill());
-        server.scripting.abandon();
-    }
-    server.shutdown.cancel();
-    session.is_closing = true;
     Ok(())
 }
 
@@ -72,21 +39,6 @@ fn role(session: &mut Session, _: Args) -> Outcome {
 fn wait(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
     args[1].integer()?;
     args[2].timeout_millis(db.now)?;
-    session.reply.count(0);
-    Ok(())
-}
-
-fn waitaof(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
-    let local = args[1].integer_in(0..=1)?;
-    args[2].count_from(0, Stop::NOT_POSITIVE)?;
-    args[3].timeout_millis(db.now)?;
-    if local > 0 {
-        return Err(Stop::error(
-            "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
-        ));
-    }
-    session.reply.array(2);
-    session.reply.count(0);
     session.reply.count(0);
     Ok(())
 }

@@ -76,12 +76,17 @@ impl Session<'_> {
         if self.server.admin.suspension.is_on() { self.hold_back(known) } else { Ok(()) }
     }
 
-    #[cold]
-    fn hold_back(&self, known: &Known) -> Result<(), Halt> {
-        let writes = match &self.transaction {
+    /// A request, or for EXEC its transaction.
+    pub(super) fn may_write(&self, known: &Known) -> bool {
+        match &self.transaction {
             Some(transaction) if self.is_exec(known) => transaction.commands().any(may_write),
             _ => may_write(known),
-        };
+        }
+    }
+
+    #[cold]
+    fn hold_back(&self, known: &Known) -> Result<(), Halt> {
+        let writes = self.may_write(known);
         let mut news = self.server.admin.suspension.terms.subscribe();
         let Some(terms) = news.borrow().filter(|it| it.is_total || writes) else {
             return Ok(());

@@ -4,18 +4,18 @@ mod table;
 mod units;
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
 use std::time::Duration;
 
 pub use table::{Access, Setting};
 pub use units::{POLICY, Written};
 
 use super::notifications::Notify;
-use crate::engine;
+use crate::{engine, persist};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub(super) keyspace: engine::Options,
+    pub keyspace: engine::Options,
+    pub persistence: persist::Options,
     pub password: Option<Password>,
     pub(super) max_clients: usize,
     /// Zero is for ever.
@@ -36,9 +36,8 @@ pub struct Settings {
     pub(super) ticks_per_second: u32,
     pub(super) threads: usize,
     hints: Hints,
-    /// These two are only reported.
+    /// It is only reported.
     pub address: SocketAddr,
-    pub directory: PathBuf,
 }
 
 /// They tune how Redis goes about work that Levee does in its own way, and change no reply in
@@ -55,6 +54,9 @@ struct Hints {
     lazy_server_del: bool,
     lazy_user_del: bool,
     lazy_user_flush: bool,
+    incremental_save_sync: bool,
+    incremental_rewrite_sync: bool,
+    shutdown_timeout: Duration,
 }
 
 /// `client-output-buffer-limit`.
@@ -111,6 +113,7 @@ impl Default for Settings {
         };
         Self {
             keyspace: engine::Options::default(),
+            persistence: persist::Options::default(),
             password: None,
             max_clients: 10_000,
             idle_timeout: Duration::ZERO,
@@ -141,9 +144,11 @@ impl Default for Settings {
                 lazy_server_del: true,
                 lazy_user_del: true,
                 lazy_user_flush: true,
+                incremental_save_sync: true,
+                incremental_rewrite_sync: true,
+                shutdown_timeout: Duration::from_secs(10),
             },
             address: (Ipv4Addr::LOCALHOST, 0).into(),
-            directory: PathBuf::new(),
         }
     }
 }

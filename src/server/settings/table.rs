@@ -4,8 +4,8 @@ use tracing::level_filters::LevelFilter;
 
 use super::Settings;
 use super::units::{
-    ByClass, EventLetters, Hertz, INT, Integer, LONG, MILLISECOND, Memory, POLICY, Problem, SECOND,
-    SWITCH, Secret, Time, Unit, Written,
+    ByClass, EventLetters, FSYNC, FileName, Hertz, INT, Integer, LONG, MILLISECOND, Memory, POLICY,
+    Problem, SECOND, SWITCH, SaveRules, Secret, Time, Unit, Written,
 };
 use crate::command::Argument;
 use crate::engine::DATABASES;
@@ -56,6 +56,16 @@ const FREE: &[Setting] = free! {
     "stream-node-max-entries",                                 keyspace.limits.stream_node_max_entries,      Integer(0, LONG);
     "stream-node-max-bytes",                                   keyspace.limits.stream_node_max_bytes,        Memory(0, LONG);
     "proto-max-bulk-len",                                      keyspace.limits.string_max_bytes,             Memory(1 << 20, LONG);
+    "appendonly",                                              persistence.append_only,                      SWITCH;
+    "appendfsync",                                             persistence.fsync,                            FSYNC;
+    "no-appendfsync-on-rewrite",                               persistence.spares_busy_disk,                 SWITCH;
+    "aof-load-truncated",                                      persistence.cuts_torn_tail,                   SWITCH;
+    "auto-aof-rewrite-percentage",                             persistence.rewrite_percentage,               Integer(0, INT);
+    "auto-aof-rewrite-min-size",                               persistence.rewrite_min_bytes,                Memory(0, LONG);
+    "save",                                                    persistence.save_rules,                       SaveRules;
+    "stop-writes-on-bgsave-error",                             persistence.stops_writes_on_save_error,       SWITCH;
+    "rdbcompression",                                          persistence.format.compression,               SWITCH;
+    "rdbchecksum",                                             persistence.format.checksum,                  SWITCH;
     "requirepass",                                             password,                                     Secret;
     "maxclients",                                              max_clients,                                  Integer(1, u32::MAX as u64);
     "timeout",                                                 idle_timeout,                                 Time(SECOND, INT);
@@ -79,15 +89,37 @@ const FREE: &[Setting] = free! {
     "lazyfree-lazy-server-del",                                hints.lazy_server_del,                        SWITCH;
     "lazyfree-lazy-user-del",                                  hints.lazy_user_del,                          SWITCH;
     "lazyfree-lazy-user-flush",                                hints.lazy_user_flush,                        SWITCH;
+    "rdb-save-incremental-fsync",                              hints.incremental_save_sync,                  SWITCH;
+    "aof-rewrite-incremental-fsync",                           hints.incremental_rewrite_sync,               SWITCH;
+    "shutdown-timeout",                                        hints.shutdown_timeout,                       Time(SECOND, INT);
 };
 
-const NO_PERSISTENCE: Access = Access::Pinned("Levee does not save the engine's data");
+/// A row for a file's name. No client may choose where the node writes.
+macro_rules! file_name {
+    ($name:literal, $field:ident, $kind:literal) => {
+        Setting {
+            names: &[$name],
+            show: |it| FileName.show(&it.persistence.paths.$field),
+            access: Access::AtStart($kind, |it, written| {
+                FileName.read(written, &mut it.persistence.paths.$field)
+            }),
+        }
+    };
+}
+
+const AS_SHUTDOWN: Access = Access::Pinned("a signal stops Levee as a plain SHUTDOWN does");
 const IMMUTABLE: Access = Access::Closed("immutable");
 
 #[rustfmt::skip]
 const FIXED: &[Setting] = &[
-    Setting { names: &["appendonly"],      show: |_| "no".into(),                       access: NO_PERSISTENCE },
-    Setting { names: &["save"],            show: |_| "".into(),                         access: NO_PERSISTENCE },
+    file_name!("dbfilename", snapshot_name, "protected"),
+    file_name!("appendfilename", log_name, "immutable"),
+    file_name!("appenddirname", log_directory_name, "immutable"),
+    Setting { names: &["aof-use-rdb-preamble"],  show: |_| "yes".into(),     access: Access::Pinned("a base is always written as RDB") },
+    Setting { names: &["aof-timestamp-enabled"], show: |_| "no".into(),      access: Access::Pinned("Levee writes no times to the append-only file") },
+    Setting { names: &["sanitize-dump-payload"], show: |_| "yes".into(),     access: Access::Pinned("every payload is checked in full") },
+    Setting { names: &["shutdown-on-sigterm"],   show: |_| "default".into(), access: AS_SHUTDOWN },
+    Setting { names: &["shutdown-on-sigint"],    show: |_| "default".into(), access: AS_SHUTDOWN },
     Setting { names: &["activedefrag"],    show: |_| "no".into(),                       access: Access::Pinned("Levee does not defragment") },
     Setting { names: &["protected-mode"],  show: |_| "yes".into(),                      access: Access::Pinned("other machines always need a password") },
     Setting { names: &["io-threads"],      show: |it| it.threads.to_string().into(),    access: Access::AtStart("immutable", |it, written| Integer(1, 256).read(written, &mut it.threads)) },
@@ -97,7 +129,7 @@ const FIXED: &[Setting] = &[
     Setting { names: &["cluster-enabled"], show: |_| "no".into(),                       access: IMMUTABLE },
     Setting { names: &["bind"],            show: |it| it.address.ip().to_string().into(),   access: IMMUTABLE },
     Setting { names: &["port"],            show: |it| it.address.port().to_string().into(), access: IMMUTABLE },
-    Setting { names: &["dir"],             show: |it| it.directory.display().to_string().into(), access: Access::Closed("protected") },
+    Setting { names: &["dir"],             show: |it| it.persistence.paths.directory.display().to_string().into(), access: Access::Closed("protected") },
 ];
 
 /// In Redis's words.

@@ -7,6 +7,7 @@ use super::{OutputLimit, OutputLimits, Password};
 use crate::command::Argument;
 use crate::engine::Policy;
 use crate::number::parse_integer;
+use crate::persist::{Fsync, SaveRule, disk};
 use crate::server::notifications::Notify;
 
 pub const INT: u64 = i32::MAX as u64;
@@ -96,6 +97,8 @@ impl Unit<u32> for Hertz {
 pub struct Choice<T: 'static>(&'static [(&'static str, T)]);
 
 pub const SWITCH: Choice<bool> = Choice(&[("yes", true), ("no", false)]);
+pub const FSYNC: Choice<Fsync> =
+    Choice(&[("everysec", Fsync::EverySecond), ("always", Fsync::Always), ("no", Fsync::Never)]);
 pub const POLICY: Choice<Policy> = Choice(&[
     ("volatile-lru", Policy::VolatileLru),
     ("volatile-lfu", Policy::VolatileLfu),
@@ -193,6 +196,45 @@ impl Unit<OutputLimits> for ByClass {
         let classes =
             [("normal", limits.normal), ("slave", limits.replica), ("pubsub", limits.pubsub)];
         classes.map(show).join(" ").into()
+    }
+}
+
+/// Any number of "seconds changes".
+pub struct SaveRules;
+
+impl Unit<Vec<SaveRule>> for SaveRules {
+    fn read(&self, written: Written, rules: &mut Vec<SaveRule>) -> Result<(), Problem> {
+        let words = written.text.split(u8::is_ascii_whitespace).filter(|it| !it.is_empty());
+        let numbers = Vec::from_iter(words.map(|it| u64::try_from(parse_integer(it)?).ok()));
+        let rule = |pair: &[Option<u64>]| match *pair {
+            [Some(seconds @ 1..), Some(changes)] => {
+                Some(SaveRule { age: Duration::from_secs(seconds), changes })
+            }
+            _ => None,
+        };
+        *rules =
+            numbers.chunks(2).map(rule).collect::<Option<_>>().ok_or("Invalid save parameters")?;
+        Ok(())
+    }
+
+    fn show(&self, rules: &Vec<SaveRule>) -> Vec<u8> {
+        let show = |it: &SaveRule| format!("{} {}", it.age.as_secs(), it.changes);
+        Vec::from_iter(rules.iter().map(show)).join(" ").into()
+    }
+}
+
+/// Of a file in `dir`.
+pub struct FileName;
+
+impl Unit<String> for FileName {
+    fn read(&self, written: Written, value: &mut String) -> Result<(), Problem> {
+        let name = str::from_utf8(written.text).ok().filter(|it| disk::is_plain_name(it));
+        *value = name.ok_or("argument must be a file's name, and not a path")?.to_owned();
+        Ok(())
+    }
+
+    fn show(&self, value: &String) -> Vec<u8> {
+        value.clone().into()
     }
 }
 

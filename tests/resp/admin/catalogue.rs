@@ -138,5 +138,5 @@ fn what_is_not_supported_says_so_and_dooms_its_transaction() {
     client.run("CLUSTER SLOTS").is("-ERR This instance has cluster support disabled");
     client.run("ACL LIST").is_error("ERR ACL is not supported");
     client.run("ACL WHOAMI").is("'default'");
-    client.pipeline(["MULTI", "BGSAVE", "EXEC"])[2].is_error("EXECABORT");
+    client.pipeline(["MULTI", "SYNC", "EXEC"])[2].is_error("EXECABORT");
 }

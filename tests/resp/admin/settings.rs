@@ -74,11 +74,10 @@ fn no_path_can_be_set_and_nothing_that_would_be_untrue() {
     for name in ["dir", "dbfilename", "appendfilename", "appenddirname", "logfile", "aclfile"] {
         client.run(Command::from("CONFIG SET").arg(name).arg("elsewhere")).is_error("ERR");
     }
-    for request in ["CONFIG SET appendonly yes", "CONFIG SET save '60 1'"] {
-        assert!(client.run(request).to_string().contains("does not save"));
+    for request in ["CONFIG SET activedefrag yes", "CONFIG SET aof-use-rdb-preamble no"] {
+        assert!(client.run(request).to_string().contains("so it must be"));
     }
-    client.run("CONFIG SET appendonly no save ''").is_ok();
-    client.run("CONFIG GET appendonly save").is("['appendonly', 'no', 'save', '']");
+    client.run("CONFIG SET activedefrag no aof-use-rdb-preamble yes").is_ok();
     client.run("CONFIG REWRITE").is_error("ERR CONFIG REWRITE is not supported");
 }
 
@@ -119,7 +118,9 @@ fn a_wrong_key_or_value_is_an_error_that_names_its_place() {
 
     with("engine.maxmemroy", "1mb").says("line 3").says("unknown setting `maxmemroy`");
     with("engine.maxmemory", "lots").says("line 3: `engine.maxmemory`").never_says("lots");
-    with("engine.appendonly", "yes").says("line 2").says("does not save");
+    with("engine.activedefrag", "yes").says("line 2").says("does not defragment");
+    with("engine.dbfilename", "../dump.rdb").says("not a path");
+    with("engine.dbfilename", "appendonlydir").says("is the name of something else");
     with("engine.port", "6379").says("[resp]");
     refusal(Config::new().env("LEVEE_ENGINE__HZ", "fast")).says("LEVEE_ENGINE__HZ");
     refusal(Config::new().env("LEVEE_ENGINE__HERTZ", "5")).says("LEVEE_ENGINE__HERTZ");
@@ -131,8 +132,10 @@ fn settings_take_and_refuse_the_values_that_the_reference_does() {
     let (levee, reference) = (Levee::start(), Reference::start());
     let (mut ours, mut theirs) = (levee.connect(), reference.connect());
     // These are pinned here, or would disturb the test, or changed their bounds after Redis 7.0.
-    let exceptions = "appendonly save activedefrag protected-mode requirepass maxclients timeout \
-                      maxmemory maxmemory-samples notify-keyspace-events dynamic-hz loglevel \
+    let exceptions = "appendonly activedefrag protected-mode requirepass maxclients timeout \
+                      maxmemory maxmemory-samples notify-keyspace-events dynamic-hz rdbchecksum \
+                      aof-use-rdb-preamble aof-timestamp-enabled sanitize-dump-payload \
+                      shutdown-on-sigterm shutdown-on-sigint io-threads loglevel \
                       maxmemory-clients";
     let all = ours.run("CONFIG GET *");
     let mut compared = 0;

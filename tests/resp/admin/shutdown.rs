@@ -15,7 +15,6 @@ fn shutdown_stops_the_node_unless_it_cannot_do_as_asked() {
 
     client.run("SHUTDOWN SAVE NOSAVE").is("-ERR syntax error");
     client.run("SHUTDOWN ABORT").is("-ERR No shutdown in progress.");
-    client.run("SHUTDOWN SAVE").is_error("ERR SHUTDOWN SAVE is not supported");
     client.pipeline(["MULTI", "SHUTDOWN", "EXEC"])[2].is_error("EXECABORT");
     client.send("SHUTDOWN");
 

@@ -1,0 +1,327 @@
+//! Persistence as a running node sees it: what commands ask of it, and its two threads.
+//!
+//! One thread tends the log, and the other runs the jobs that the schedule says are due. Nothing
+//! that is called from inside the keyspace waits for the disk.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::directory::Directory;
+use super::disk;
+use super::error::{Error, cannot};
+use super::health::{Cause, Fault, Refusal};
+use super::jobs::Run;
+use super::log::{Log, State};
+use super::options::Options;
+use super::recovery::{Recovered, recover};
+use super::schedule::{Job, Outcome, Phase, Schedule, Ticket};
+use super::snapshot::Source;
+use crate::engine::{Db, Journal};
+
+const TEND_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct Persistence {
+    pub(super) log: Arc<Log>,
+    pub(super) schedule: Mutex<Schedule>,
+    pub(super) recovered: Recovered,
+    /// Rung when a job may be due.
+    bell: Condvar,
+    /// Of the job that is running. It is changed under `schedule`.
+    cancel: AtomicBool,
+    directory: Mutex<Directory>,
+    tender: OnceLock<Thread>,
+}
+
+impl Persistence {
+    /// Locks the directory, and loads it into an empty keyspace in which `db` is alone.
+    pub fn open(options: &Options, journal: Arc<Journal>, db: &mut Db) -> Result<Self, Error> {
+        if let Some(name) = options.paths.clash() {
+            return Err(Error::Clash(name.to_owned()));
+        }
+        let mut directory = Directory::new(&options.paths);
+        match directory.claim() {
+            // A node that is to save nothing can run where nothing can be written.
+            Err(Error::Io(..)) if !options.append_only && options.save_rules.is_empty() => {}
+            claimed => claimed?,
+        }
+        let recovered = recover(&mut directory, options.cuts_torn_tail, db)?;
+        let log = Arc::new(Log::new(journal, options.fsync));
+        let mut schedule = Schedule::new(options.clone(), db.totals().changes);
+        if options.append_only {
+            open_log(&mut directory, &log, options, db)?;
+            directory.provenance.stands_in = false;
+        }
+        let base = directory.manifest.base.as_ref().filter(|_| options.append_only);
+        let base = base.map(|it| disk::len(&options.paths.in_log_directory(&it.name)));
+        schedule.base_bytes = base.transpose()?.unwrap_or(0);
+        schedule.owes_handover = !options.append_only && directory.has_log();
+        schedule.stands_in = directory.provenance.stands_in;
+        Ok(Self {
+            log,
+            schedule: Mutex::new(schedule),
+            recovered,
+            bell: Condvar::new(),
+            cancel: AtomicBool::new(false),
+            directory: Mutex::new(directory),
+            tender: OnceLock::new(),
+        })
+    }
+
+    /// Starts its threads, which last until [`Persistence::end`].
+    pub fn start(self: &Arc<Self>, source: Arc<dyn Source + Send + Sync>) -> Result<(), Error> {
+        let spawn = |name: &str, work: Box<dyn FnOnce(&Self) + Send>| {
+            let (this, thread) = (Arc::clone(self), thread::Builder::new().name(name.into()));
+            thread.spawn(move || work(&this)).map_err(Error::Thread)
+        };
+        _ = self.tender.set(spawn("append-only", Box::new(Self::tend))?.thread().clone());
+        spawn("snapshot", Box::new(move |this| this.work(&*source))).map(drop)
+    }
+
+    /// Writes all that the journal holds to the append-only file, and syncs it if that is the
+    /// policy. No reply to a write may be sent before this. It is for any number of threads at
+    /// once, none of them in the keyspace, and is two atomic loads if there is nothing to do.
+    #[inline]
+    pub fn commit(&self) -> Result<(), Fault> {
+        self.log.commit()
+    }
+
+    /// Why a write may not run now.
+    #[inline]
+    pub fn refusal(&self) -> Option<Refusal> {
+        self.log.health.refusal()
+    }
+
+    /// For each tick of upkeep, with the keyspace's count of changes.
+    pub fn tick(&self, changes: u64) {
+        self.log.watch_lag();
+        self.revise(|schedule| schedule.changes = changes);
+    }
+
+    /// If `appendonly` has changed, returns the job after which the directory agrees with it.
+    pub fn configure(&self, options: &Options) -> Option<Ticket> {
+        self.revise(|schedule| {
+            let was_on = std::mem::replace(&mut schedule.options, options.clone()).append_only;
+            if was_on == options.append_only {
+                return None;
+            }
+            schedule.owes_handover = was_on;
+            if was_on && schedule.is_running(Job::Rewrite) {
+                self.cancel.store(true, Relaxed);
+            }
+            Some(schedule.ask(if was_on { Job::Save } else { Job::Rewrite }))
+        })
+    }
+
+    pub fn under_way(&self) -> Option<Job> {
+        self.schedule.lock().under_way()
+    }
+
+    /// Whether a snapshot is under way that no client waits for.
+    pub fn is_saving_in_background(&self) -> bool {
+        let schedule = self.schedule.lock();
+        schedule.under_way() == Some(Job::Save) && !schedule.is_awaited(Job::Save)
+    }
+
+    /// Has the job run as soon as no other does.
+    pub fn ask(&self, job: Job) -> Ticket {
+        self.revise(|schedule| schedule.ask(job))
+    }
+
+    /// For FLUSHALL: replaces the snapshot, if that could bring the data back. Returns the job
+    /// unless waiting for it would be long and needless.
+    pub fn save_flush(&self) -> Option<Ticket> {
+        self.revise(|schedule| {
+            let ticket = schedule.keeps_snapshot().then(|| schedule.ask(Job::Save))?;
+            self.cancel.fetch_or(schedule.is_running(Job::Save), Relaxed);
+            let is_in_log = self.log.state() == State::Sound && schedule.options.append_only;
+            (!is_in_log || !schedule.is_running(Job::Rewrite)).then_some(ticket)
+        })
+    }
+
+    /// Whether every write so far is in the append-only file, and synced.
+    pub fn is_synced(&self) -> bool {
+        self.log.is_synced()
+    }
+
+    /// Has every write so far synced, and tells whether that was done.
+    pub fn when_synced(&self) -> impl Future<Output = bool> + use<> {
+        let synced = self.log.when_synced();
+        self.tender.get().inspect(|it| it.unpark());
+        synced
+    }
+
+    /// Puts all the data on the disk, as a stop does. `saves` overrules the settings on whether
+    /// that takes a snapshot. The keyspace has had so many `changes`, if that is known.
+    pub async fn secure(&self, saves: Option<bool>, changes: Option<u64>) -> Outcome {
+        let log = Arc::clone(&self.log);
+        _ = tokio::task::spawn_blocking(move || log.flush()).await;
+        let (rewrite, save) = self.revise(|schedule| {
+            let is_saved = schedule.history(Job::Save).successes > 0
+                && changes == Some(schedule.saved_changes)
+                && !schedule.owes_handover
+                && schedule.options.paths.snapshot().exists();
+            let must_rewrite = schedule.options.append_only && self.log.state() != State::Sound;
+            let must_save = saves.unwrap_or(schedule.keeps_snapshot()) && !is_saved;
+            self.cancel
+                .fetch_or(schedule.running.is_some() && (must_rewrite || must_save), Relaxed);
+            let mut ask = |job, is_needed: bool| is_needed.then(|| schedule.ask(job));
+            (ask(Job::Rewrite, must_rewrite), ask(Job::Save, must_save))
+        });
+        let mut outcome = Ok(());
+        for ticket in [rewrite, save].into_iter().flatten() {
+            outcome = outcome.and(ticket.ended().await);
+        }
+        outcome
+    }
+
+    /// Refuses writes from now on, and starts only the jobs that are asked for.
+    pub fn begin_stop(&self) {
+        self.log.health.set(Cause::Stopping, Some(Fault::stopping()));
+        self.revise(|schedule| {
+            if schedule.phase == Phase::Serving {
+                schedule.phase = Phase::Stopping;
+            }
+        });
+    }
+
+    /// Writes what has been published, and lets nothing that happens later reach the disk.
+    pub fn end(&self) {
+        self.begin_stop();
+        self.revise(|schedule| {
+            schedule.end();
+            self.cancel.store(true, Relaxed);
+        });
+        self.log.seal();
+    }
+
+    /// In the place of [`Persistence::secure`], when a script will not let go of the keyspace.
+    pub fn do_without_keyspace(&self, saves: Option<bool>) -> Outcome {
+        let schedule = self.schedule.lock();
+        if saves.unwrap_or(schedule.keeps_snapshot()) {
+            if self.log.state() != State::Sound {
+                return Err(Arc::new(Error::Script));
+            }
+            tracing::warn!("{}; the append-only file has the data", Error::Script);
+        }
+        Ok(())
+    }
+
+    /// Syncs the log, waits for the last job to clear up, and lets go of the directory.
+    pub fn close(&self) -> Result<(), Error> {
+        self.end();
+        self.log.flush();
+        self.directory.lock().release();
+        let lacks_log =
+            self.schedule.lock().options.append_only && self.log.state() != State::Sound;
+        if lacks_log { Err(Error::Unsynced) } else { Ok(()) }
+    }
+
+    /// Changes the schedule, and all that follows from it.
+    fn revise<T>(&self, revise: impl FnOnce(&mut Schedule) -> T) -> T {
+        let mut schedule = self.schedule.lock();
+        let outcome = revise(&mut schedule);
+        self.log.policy.store(schedule.policy());
+        self.log.health.set(Cause::Snapshot, schedule.snapshot_fault());
+        if schedule.phase == Phase::Ended || schedule.next(&self.log).is_some() {
+            self.bell.notify_one();
+        }
+        outcome
+    }
+
+    fn tend(&self) {
+        while self.schedule.lock().phase != Phase::Ended {
+            thread::park_timeout(TEND_INTERVAL);
+            self.log.tend();
+        }
+    }
+
+    fn work(&self, source: &dyn Source) {
+        let mut schedule = self.schedule.lock();
+        while schedule.phase != Phase::Ended {
+            let Some(job) = schedule.next(&self.log) else {
+                self.bell.wait(&mut schedule);
+                continue;
+            };
+            schedule.begin(job);
+            self.cancel.store(false, Relaxed);
+            self.log.policy.store(schedule.policy());
+            let (options, is_last) = (schedule.options.clone(), schedule.phase == Phase::Stopping);
+            MutexGuard::unlocked(&mut schedule, || self.run(job, source, &options, is_last));
+        }
+    }
+
+    fn run(&self, job: Job, source: &dyn Source, options: &Options, is_last: bool) {
+        let (mut directory, mut changes, began_at) = (self.directory.lock(), None, Instant::now());
+        let (log, cancel) = (&*self.log, &self.cancel);
+        let mut run = Run { source, directory: &mut directory, log, options, cancel };
+        let outcome = match job {
+            Job::Rewrite => run.rewrite(),
+            Job::Save => run.save(|db| {
+                changes = Some(db.totals().changes);
+                self.schedule.lock().note_cut(job);
+            }),
+        };
+        let outcome = match outcome {
+            // Whoever put a backup there is about to restore it, and nothing need be lost by that.
+            Err(error @ Error::InTheWay(_)) if is_last => {
+                tracing::warn!("{error}");
+                if log.state() == State::Sound { Ok(()) } else { run.save_aside() }
+            }
+            outcome => outcome.inspect(|()| report_success(job, began_at)),
+        };
+        self.revise(|schedule| {
+            match (&outcome, job) {
+                (Ok(()), Job::Rewrite) => schedule.base_bytes = log.bytes(),
+                (Ok(()), Job::Save) => {
+                    schedule.saved_changes = changes.unwrap_or(schedule.saved_changes);
+                    schedule.saved_at = (Instant::now(), SystemTime::now());
+                    schedule.owes_handover &= log.state() != State::Off;
+                }
+                (Err(Error::Cancelled), _) => {}
+                (Err(error), Job::Save) => tracing::error!("no snapshot was saved: {error}"),
+                (Err(error), Job::Rewrite) => tracing::error!("a rewrite has failed: {error}"),
+            }
+            schedule.stands_in = directory.provenance.stands_in;
+            schedule.finish(outcome.map_err(Arc::new));
+        });
+    }
+}
+
+fn report_success(job: Job, began_at: Instant) {
+    let took = began_at.elapsed();
+    match job {
+        Job::Save => tracing::info!(?took, "saved a snapshot"),
+        Job::Rewrite => tracing::info!(?took, "rewrote the append-only file"),
+    }
+}
+
+/// Goes on with the last incremental file, or writes a new log if there is none.
+fn open_log(
+    directory: &mut Directory,
+    log: &Log,
+    options: &Options,
+    db: &mut Db,
+) -> Result<(), Error> {
+    if directory.manifest.increments.is_empty() {
+        let (source, cancel) = (&RefCell::new(db), &AtomicBool::new(false));
+        return Run { source, directory, log, options, cancel }.rewrite();
+    }
+    let (mut last, mut bytes) = (PathBuf::new(), 0);
+    for part in directory.manifest.live() {
+        last = options.paths.in_log_directory(&part.name);
+        // The last run may have left it unsynced, and nothing may follow an end that can be lost.
+        File::open(&last).and_then(|it| it.sync_data()).map_err(cannot("sync", &last))?;
+        bytes += disk::len(&last)?;
+    }
+    directory.sync_log_directory()?;
+    log.resume(&last, bytes - disk::len(&last)?)?;
+    db.set_journaling(true);
+    Ok(())
+}
