@@ -19,7 +19,7 @@ use super::error::{Error, cannot};
 use super::health::{Cause, Fault, Refusal};
 use super::jobs::Run;
 use super::log::{Log, State};
-use super::options::Options;
+use super::options::{Fsync, Options};
 use super::recovery::{Recovered, recover};
 use super::schedule::{Job, Outcome, Phase, Schedule, Ticket};
 use super::snapshot::Source;
@@ -90,6 +90,11 @@ impl Persistence {
     #[inline]
     pub fn commit(&self) -> Result<(), Fault> {
         self.log.commit()
+    }
+
+    #[inline]
+    pub fn syncs_each_commit(&self) -> bool {
+        self.log.policy.load() == Fsync::Always
     }
 
     /// Why a write may not run now.

@@ -15,6 +15,7 @@ use super::client::Addresses;
 use super::session::{Pause, Session};
 use super::socket::{Accepted, Readiness};
 use super::transactions::Transaction;
+use crate::persist::Fault;
 use crate::resp::Reply;
 
 /// The input buffer starts small, so that many connections' share a page, and grows when it is filled.
@@ -139,7 +140,8 @@ impl<'s> Connection<'s> {
     }
 
     #[inline]
-    pub fn send(&mut self, readiness: Readiness) -> Next {
+    pub fn send(&mut self, commit: &Result<(), Fault>, readiness: Readiness) -> Next {
+        self.session.settle(commit);
         let is_flushed = match self.flush() {
             Ok(()) => true,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,

@@ -4,7 +4,6 @@
 //! answer later: subscriptions, blocking, and changes to the connection's state.
 
 use std::future::ready;
-use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -13,7 +12,6 @@ use super::client::Addresses;
 use super::registry::{Known, REGISTRY};
 use super::session::{Pause, Session};
 use crate::command::{Flags, Group, MAX_REPLY_BYTES, Stop};
-use crate::persist::Fault;
 use crate::resp::{Args, OwnedArgs, Protocol, Reply};
 
 pub struct Batch {
@@ -45,10 +43,8 @@ impl Server {
         let client = self.clients.create(batch.addresses, Waker::noop().clone(), self.nanos());
         let mut session = Session::new(self, thread, client);
         session.is_authenticated = true;
-        // Where the replies to its writes are.
-        let mut writes = Vec::new();
         if batch.is_atomic {
-            session.run_one(&[b"multi"], &mut writes).await;
+            session.run_one(&[b"multi"]).await;
         }
         for command in &batch.commands {
             let args = command.args();
@@ -66,47 +62,30 @@ impl Server {
                 _ if session.reply.len() > MAX_REPLY_BYTES => {
                     session.reject(None, Stop::REPLY_TOO_LARGE)
                 }
-                _ => session.run_one(&args, &mut writes).await,
+                _ => session.run_one(&args).await,
             }
         }
         if batch.is_atomic {
-            session.run_one(&[b"exec"], &mut writes).await;
+            session.run_one(&[b"exec"]).await;
         }
-        let reply = std::mem::replace(&mut session.reply, Reply::new(Protocol::Resp2));
-        if !writes.is_empty() {
+        if !session.uncommitted.is_empty() {
             // The thread's other batches run first, and share the commit.
             tokio::task::yield_now().await;
         }
-        match self.persistence.commit() {
-            Err(fault) if !writes.is_empty() => disowned(reply, &writes, &fault),
-            _ => reply,
-        }
+        session.settle(&self.persistence.commit());
+        std::mem::replace(&mut session.reply, Reply::new(Protocol::Resp2))
     }
-}
-
-/// The replies, with the fault's error in the place of each of those at `writes`.
-fn disowned(mut reply: Reply, writes: &[Range<usize>], fault: &Fault) -> Reply {
-    let (bytes, mut amended, mut done) = (reply.flattened(), Reply::new(Protocol::Resp2), 0);
-    for write in writes {
-        amended.raw(&bytes[done..write.start]);
-        amended.error(fault.to_string());
-        done = write.end;
-    }
-    amended.raw(&bytes[done..]);
-    amended
 }
 
 impl Session<'_> {
     /// Bounds the whole reply, since JSON copies even the large strings that it only shares.
-    async fn run_one(&mut self, args: Args<'_>, writes: &mut Vec<Range<usize>>) {
-        let (mark, len, earlier_writes) = (self.reply.mark(), self.reply.len(), self.writes);
+    async fn run_one(&mut self, args: Args<'_>) {
+        let (mark, len) = (self.reply.mark(), self.reply.len());
         self.run_to_its_reply(args).await;
         if self.reply.len() - len > MAX_REPLY_BYTES {
             self.reply.truncate(mark);
             self.reply.error("ERR it has run, but its reply is larger than 1 GB");
-        }
-        if self.writes > earlier_writes {
-            writes.push(len..self.reply.len());
+            self.uncommitted.amend(len..self.reply.len());
         }
     }
 

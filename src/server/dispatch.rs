@@ -86,7 +86,7 @@ impl Session<'_> {
         }
         let journaled = db.journaled_commands();
         let wait = self.invoke(db, known, args);
-        self.writes += db.journaled_commands() - journaled;
+        self.uncommitted.has_written = db.journaled_commands() > journaled;
         if db.has_readied() && db.is_alone() {
             self.server.wake_waiters(db, &self.settings);
         }
@@ -214,7 +214,9 @@ impl Session<'_> {
             let known = self.last_command.and_then(|name| REGISTRY.named(name.as_bytes()));
             known.inspect(|known| self.tally.commands[known.id].failed.add(1));
         }
+        let start = self.reply.len();
         self.reply.raw(owed);
+        self.uncommitted.note(start..self.reply.len());
     }
 
     /// Answers a request that will not be run. That dooms an open transaction.

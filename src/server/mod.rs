@@ -31,6 +31,7 @@ mod socket;
 mod tally;
 mod tracking;
 mod transactions;
+mod uncommitted;
 mod upkeep;
 
 use std::net::{SocketAddr, TcpStream};

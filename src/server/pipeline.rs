@@ -216,13 +216,18 @@ impl Session<'_> {
         let request = &window.requests[window.done];
         let args = &window.words[request.words.clone()];
         self.collect_mail();
-        let mark = self.reply.mark();
+        let (mark, start) = (self.reply.mark(), self.reply.len());
         let mut stepped = self.admit(request.known, args).map_or(Ok(()), |known| {
             self.heed_pause(known)?;
             step(self, known, args)
         });
         if self.manner.replies != Replies::On {
             self.mute(request.known, mark, &mut stepped);
+        }
+        let is_owed = self.manner.replies == Replies::On
+            && matches!(stepped, Err(Halt::After(Pause::Until(_))));
+        if !is_owed {
+            self.uncommitted.note(start..self.reply.len());
         }
         window.done += usize::from(matches!(stepped, Ok(()) | Err(Halt::After(_))));
         stepped?;

@@ -13,6 +13,7 @@ use super::settings::OutputLimit;
 use super::tally::Tally;
 use super::tracking::Mode;
 use super::transactions::Transaction;
+use super::uncommitted::Uncommitted;
 use super::{Server, Settings};
 use crate::engine::Watch;
 use crate::resp::{Parser, Protocol, Reply};
@@ -49,8 +50,7 @@ pub struct Session<'s> {
     pub is_closing: bool,
     /// What the command that is running waits for, before it is answered.
     pub sequel: Option<Pause>,
-    /// How many of its commands have been journaled.
-    pub writes: u64,
+    pub uncommitted: Uncommitted,
     pub last_command: Option<&'static str>,
     /// By [`Server::nanos`], when the last command ended, which is when the next began.
     pub clock: u64,
@@ -109,7 +109,7 @@ impl<'s> Session<'s> {
             is_out_of_memory: false,
             is_closing: false,
             sequel: None,
-            writes: 0,
+            uncommitted: Uncommitted::default(),
             last_command: None,
             report_due_at: 0,
             shares_timing: false,

@@ -36,6 +36,7 @@ use relief::Shift;
 const EVENTS_PER_WAIT: usize = 1024;
 /// A group takes no more connections once it has read this much. So its input is still in the
 /// processor's cache when it runs, and its clients can work on their replies during the next group.
+/// A sync for each group would cost far more than that gains, so then there is no such limit.
 const GROUP_BYTES: usize = 32 * 1024;
 
 /// One thread's loop, before it has begun.
@@ -201,9 +202,11 @@ impl<'s> State<'s> {
 
     /// Makes a group of at most `most` from the queue, each of which reads. Returns how many.
     fn gather(&mut self, most: usize) -> usize {
+        let most_bytes =
+            if self.server.persistence.syncs_each_commit() { usize::MAX } else { GROUP_BYTES };
         let mut bytes = 0;
         while self.group.len() < most
-            && bytes < GROUP_BYTES
+            && bytes < most_bytes
             && let Some(slot) = self.queue.pop_front()
         {
             self.group.push(slot);
@@ -219,13 +222,14 @@ impl<'s> State<'s> {
         self.group.len()
     }
 
-    /// Sends the group's replies, and ends the group.
+    /// Commits the group's writes, sends its replies, and ends it.
     fn answer(&mut self) {
+        let commit = self.server.persistence.commit();
         for number in self.group.drain(..) {
             let slot = &mut self.slots[number];
             slot.is_due = false;
             let next = match &mut slot.job {
-                Some(Job::Connection(connection)) => connection.send(slot.readiness),
+                Some(Job::Connection(connection)) => connection.send(&commit, slot.readiness),
                 Some(Job::Over) => Next::End,
                 Some(Job::Task(..)) | None => Next::Wait,
             };
