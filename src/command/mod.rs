@@ -20,6 +20,7 @@ mod scan;
 
 mod bitmaps;
 mod databases;
+mod dump;
 mod expiry;
 mod geo;
 mod hashes;
@@ -59,6 +60,7 @@ pub const TABLES: &[(Group, &[Command])] = &[
     (Group::SortedSet, sorted_sets::COMMANDS),
     (Group::Geo, geo::COMMANDS),
     (Group::Generic, keys::COMMANDS),
+    (Group::Generic, dump::COMMANDS),
     (Group::Generic, expiry::COMMANDS),
     (Group::Generic, object::GENERIC),
     (Group::Generic, sort::COMMANDS),

@@ -118,6 +118,12 @@ impl Heat {
         Usage { uses: (word as u8).unbounded_shr(idle_seconds / HALF_LIFE_SECONDS), idle_seconds }
     }
 
+    /// At most half the time in which seconds wrap, so that the entry goes on seeming old.
+    pub fn set_idle(&self, seconds: u64, now: Millis) {
+        let seconds = seconds.min((SECONDS_MASK / 2).into());
+        self.stamp(Stamp::at(now.saturating_sub(seconds * 1000)));
+    }
+
     pub fn set(&self, uses: u32, now: Millis) {
         self.0.store(seconds(now) << 8 | uses, Relaxed);
     }

@@ -3,7 +3,7 @@
 use std::io::BufRead;
 
 use crate::engine::{Db, Entry, Hint, LOOKAHEAD};
-use crate::rdb::{Error, Key, Problem, Reader, Record, Usage};
+use crate::rdb::{Error, Key, Problem, Reader, Record};
 
 /// What becomes of a key that is past its deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,21 +53,17 @@ fn store(db: &mut Db, batch: &mut Vec<(u64, Key)>) -> Result<(), Error> {
     }
     batch.drain(..).try_for_each(|(offset, Key { database, entry, usage })| {
         let reinstate = |db: &mut Db| {
-            let (now, counts_uses) = (db.now, db.options.policy.counts_uses());
-            let heat = db.reinstate(entry)?.heat();
-            match usage {
-                Some(Usage::Frequency(uses)) if counts_uses => heat.set(uses.into(), now),
-                Some(Usage::IdleSeconds(idle)) if !counts_uses => {
-                    heat.set(0, now.saturating_sub(idle.saturating_mul(1000)));
-                }
-                _ => {}
+            let (policy, now) = (db.options.policy, db.now);
+            let entry = db.reinstate(entry)?;
+            if let Some(usage) = usage {
+                usage.apply(entry, policy, now);
             }
             Ok(())
         };
         db.within(database, reinstate).map_err(|entry: Entry| Error {
             offset,
             key: Some((database as u64, entry.key().into())),
-            problem: Problem::Damaged("the key is in the file twice"),
+            problem: Problem::REPEATED_KEY,
         })
     })
 }

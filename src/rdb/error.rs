@@ -21,6 +21,9 @@ pub enum Problem {
 }
 
 impl Problem {
+    /// For those who keep the keys to find.
+    pub const REPEATED_KEY: Self = Self::Damaged("the key is in the file twice");
+
     #[cold]
     pub(super) fn unsupported(what: impl Into<String>) -> Self {
         Self::Unsupported(what.into())

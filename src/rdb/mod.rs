@@ -15,12 +15,14 @@ mod lzf;
 mod output;
 pub mod payload;
 mod reader;
+mod usage;
 mod writer;
 
 pub use encode::Encoder;
 pub use error::{Error, Problem};
 pub use format::{Dialect, Version};
-pub use reader::{Key, Reader, Record, Usage};
+pub use reader::{Key, Reader, Record};
+pub use usage::Usage;
 pub use writer::Writer;
 
 #[derive(Clone, Copy, Debug)]

@@ -22,6 +22,7 @@ pub fn of(entry: &Entry, options: Options) -> Vec<u8> {
 
 /// A payload whose version and checksum are right.
 pub struct Verified<'a> {
+    pub version: Version,
     body: &'a [u8],
     dialect: Dialect,
 }
@@ -29,8 +30,9 @@ pub struct Verified<'a> {
 pub fn verify(payload: &[u8]) -> Option<Verified<'_>> {
     let (summed, sum) = payload.split_last_chunk()?;
     let (body, version) = summed.split_last_chunk()?;
-    let dialect = Version(u16::from_le_bytes(*version)).dialect()?;
-    (*sum == sum_of(summed)).then_some(Verified { body, dialect })
+    let version = Version(u16::from_le_bytes(*version));
+    let dialect = version.dialect()?;
+    (*sum == sum_of(summed)).then_some(Verified { version, body, dialect })
 }
 
 impl Verified<'_> {

@@ -4,10 +4,10 @@
 
 use std::io::BufRead;
 
-use super::decode::{Decoder, Header, module_name};
+use super::decode::{Decoder, Header, module_name, set_active_times};
 use super::error::{quoted, require};
 use super::format::{ACTIVE_TIMES, Dialect, NO_TIME, Version, opcode};
-use super::{Error, Problem};
+use super::{Error, Problem, Usage};
 use crate::engine::values::Limits;
 use crate::engine::{DATABASES, Entry, Millis};
 
@@ -26,13 +26,6 @@ pub struct Key {
     pub database: usize,
     pub entry: Entry,
     pub usage: Option<Usage>,
-}
-
-/// What a server that evicts knew of a key's use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Usage {
-    IdleSeconds(u64),
-    Frequency(u8),
 }
 
 /// It yields nothing after an error.
@@ -95,7 +88,7 @@ impl<R: BufRead> Reader<R> {
                 tag @ ..opcode::FIRST => {
                     if let Some(mut entry) = self.entry(tag, deadline.take())? {
                         if let Some(times) = active_times {
-                            super::decode::set_active_times(&mut entry, Vec::as_slice(&times))?;
+                            set_active_times(&mut entry, Vec::as_slice(&times))?;
                         }
                         let database = self.database as usize;
                         return Ok(Some(Record::Key(Key { database, entry, usage })));

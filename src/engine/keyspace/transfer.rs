@@ -29,6 +29,12 @@ impl Db<'_> {
         self.insert(key, entry, Event(Class::GENERIC, "copy_to"));
     }
 
+    /// Stores an entry that was made from a payload.
+    pub fn insert_restored(&mut self, key: &[u8], entry: Entry) {
+        self.vacate(key);
+        self.insert(key, entry, Event(Class::GENERIC, "restore"));
+    }
+
     fn transfer(
         &mut self,
         from: &[u8],

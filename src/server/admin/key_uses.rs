@@ -26,7 +26,7 @@ const USES: &[(Use, Use, &str)] = &[
     (TAKE,      OVERWRITE, "rename"),
     (TAKE,      CREATE,    "renamenx"),
     (CREATE,    CREATE,    "msetnx setnx"),
-    (OVERWRITE, OVERWRITE, "mset psetex setex"),
+    (OVERWRITE, OVERWRITE, "mset psetex restore setex"),
     (OVERWRITE, READ,      "bitop geosearchstore sdiffstore sinterstore sunionstore zdiffstore zinterstore zrangestore zunionstore"),
     (READ,      OVERWRITE, "copy georadius georadiusbymember sort"),
     (READ,      READ,      "xreadgroup"),

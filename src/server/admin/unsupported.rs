@@ -18,7 +18,7 @@ pub const GAPS: &[Gap] = &[
     Gap { commands: &["acl"],                                                          reason: "Levee has no ACL rules, only the default user and its password" },
     Gap { commands: &["module"],                                                       reason: "Levee has no modules" },
     Gap { commands: &["cluster", "readonly", "readwrite", "asking", "restore-asking"], reason: NO_CLUSTER },
-    Gap { commands: &["dump", "restore", "migrate"],                                   reason: "Levee does not read or write the RDB format" },
+    Gap { commands: &["migrate"],                                                      reason: "Levee opens no connections to other servers; use DUMP and RESTORE" },
     Gap { commands: &["replicaof", "slaveof", "sync", "psync", "replconf", "failover"], reason: "Levee has no replication" },
     Gap { commands: &["debug", "pfdebug", "pfselftest", "memory|malloc-stats"],        reason: "Levee has none of Redis's internals to show" },
     Gap { commands: &["latency|graph", "latency|histogram"],                           reason: "Levee keeps only spikes and totals; see LATENCY HISTORY and INFO commandstats" },
