@@ -6,7 +6,6 @@ use super::CachedResource;
 use super::filter::Bits;
 use crate::clock::Moment;
 use crate::database::{Error, Scan};
-use crate::schema::Selection;
 use crate::telemetry::Metric;
 
 /// However often a table is rewritten, scanning it takes a third of one connection at most.
@@ -105,7 +104,7 @@ impl CachedResource {
         };
         self.filter.begin(bits);
 
-        let (mut scan, mut keys) = (Scan::new(&Selection::default()), 0);
+        let (mut scan, mut keys) = (Scan::of_all(), 0);
         while !scan.is_done() {
             let page = self.next_page(&mut scan).await?;
             keys += page.len() as u64;

@@ -83,6 +83,10 @@ impl Freshness {
         loaded_at <= self.flushed_at.get()
     }
 
+    pub fn distrusted_at(&self) -> Moment {
+        self.distrusted_at.get()
+    }
+
     pub fn is_trusted(&self, loaded_at: Moment) -> bool {
         loaded_at > self.distrusted_at.get()
     }
@@ -103,10 +107,7 @@ impl Freshness {
     /// Take this before looking an answer up. Otherwise the reader finds an entry, a poll
     /// invalidates it and vouches, and the reader gives the old entry the new date.
     pub fn standard(&self, arrival: Moment, consistency: Consistency) -> Standard<'_> {
-        let slack = match consistency {
-            Consistency::Bounded => self.max_staleness,
-            Consistency::Strong => Duration::ZERO,
-        };
+        let slack = consistency.slack(self.max_staleness);
         Standard { freshness: self, arrival, slack, vouched_at: self.vouched_at() }
     }
 }

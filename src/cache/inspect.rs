@@ -12,7 +12,8 @@ impl Cache {
     /// to go on. As with Redis's SCAN, zero is both the start and the end.
     pub fn scan(&self, from: Cursor, count: usize, mut look: impl FnMut(&Resource, Key)) -> Cursor {
         self.shared.rows.scan(from, count, |row| {
-            if let Ok(served) = &**self.slots[usize::from(row.resource())].standing.load()
+            if let Some(slot) = self.slots.get(usize::from(row.resource()))
+                && let Ok(served) = &**slot.standing.load()
                 && served.could_serve(row)
             {
                 look(served.resource(), row.key());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::flights::Flight;
 use super::rows::{NewRow, Term};
-use super::{CachedResource, Expiry, StoredRow};
+use super::{CachedResource, StoredRow};
 use crate::clock::Moment;
 use crate::database::{Error, Permit, Purpose};
 use crate::schema::{Key, Row};
@@ -95,18 +95,9 @@ impl CachedResource {
 
     /// The times of a row that was loaded at a moment.
     pub(super) fn term(&self, loaded_at: Moment, pinned: bool) -> Term {
-        let policy = &self.policy;
-        let due_at = policy.ttl.filter(|_| !pinned).map(|ttl| loaded_at + policy.jittered(ttl));
-        let last_served_at = match policy.expiry {
-            _ if pinned => None,
-            _ if !self.watched => Some(loaded_at + policy.max_staleness),
-            Expiry::Mutex => due_at,
-            Expiry::Logical => None,
-        };
-        Term {
-            loaded_at,
-            due_at: due_at.unwrap_or(Moment::END_OF_TIME),
-            dropped_at: last_served_at.map(|it| it + policy.stale_if_error),
+        match pinned {
+            true => Term { loaded_at, due_at: Moment::END_OF_TIME, dropped_at: None },
+            false => self.policy.term(loaded_at, self.watched),
         }
     }
 

@@ -17,7 +17,10 @@ const LOST_PINS: Metric = Metric(
     "Pins that ended because their rows outgrew the memory for pins.",
 );
 const EVICTIONS: Metric = Metric("levee_cache_evictions_total", "Rows evicted for lack of memory.");
-const ENTRIES: Metric = Metric("levee_cache_entries", "Rows and absent keys that are held.");
+const ANSWER_EVICTIONS: Metric =
+    Metric("levee_cache_answer_evictions_total", "Answers evicted for lack of memory.");
+const ENTRIES: Metric =
+    Metric("levee_cache_entries", "Rows, answers and absent keys that are held.");
 const MEMORY: Metric = Metric("levee_cache_memory_bytes", "Memory in use.");
 const PINNED: Metric = Metric("levee_cache_pinned_bytes", "Of the rows' memory, what is pinned.");
 const LIMIT: Metric = Metric("levee_cache_memory_limit_bytes", "The setting cache.memory.");
@@ -73,6 +76,10 @@ impl Cache {
         MEMORY.set(&[("kind", "rows")], engine.used_bytes() as f64);
         MEMORY.set(&[("kind", "nulls")], nulls.used_bytes() as f64);
         MEMORY.set(&[("kind", "filters")], self.shared.filter_memory.bytes() as f64);
+        let answers = self.shared.answers.entries().engine();
+        ANSWER_EVICTIONS.counter(&[]).absolute(answers.evictions() as u64);
+        ENTRIES.set(&[("kind", "answers")], answers.entries() as f64);
+        MEMORY.set(&[("kind", "answers")], answers.used_bytes() as f64);
         PINNED.set(&[], engine.pinned_bytes() as f64);
         LIMIT.set(&[], engine.memory_bytes() as f64);
 
@@ -83,6 +90,12 @@ impl Cache {
             let (labels, served) = ([("resource", slot.name.as_str())], self.numbered(number).ok());
             let fill = served.as_ref().and_then(|served| served.filter.fill_ratio());
             TRUSTED.set(&labels, served.as_deref().is_some_and(is_trusted));
+            FILTER_READY.set(&labels, fill.is_some());
+            FILTER_FILL.set(&labels, fill.unwrap_or(0.0));
+        }
+        for alternate in self.served().flat_map(|served| served.alternates.clone()) {
+            let (labels, fill) =
+                ([("resource", &*alternate.resource.name)], alternate.filter.fill_ratio());
             FILTER_READY.set(&labels, fill.is_some());
             FILTER_FILL.set(&labels, fill.unwrap_or(0.0));
         }

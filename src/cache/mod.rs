@@ -1,4 +1,4 @@
-//! The row cache: read-through, write-invalidate, and never more outdated than promised.
+//! The cache: read-through, write-invalidate, and never more outdated than promised.
 //!
 //! - `read` is the read path; start there. It consults `rows`, `filter` and `nulls`, and `freshness`
 //!   says which of their answers may still be served.
@@ -6,8 +6,10 @@
 //!   answers, and `resource` invalidates.
 //! - `refresh`, `reload`, `warm` and `filter_build` query when no client waits, by `background`.
 //!   `upkeep` starts them, `jobs` keeps track of warm-ups, and `saved_keys` outlives a restart.
+//! - `answers` keeps lists and the results of named queries, with the same defences as rows.
 //! - This file routes changes, from writes and from the change log, to the resources they touch.
 
+mod answers;
 mod background;
 mod filter;
 mod filter_build;
@@ -33,11 +35,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use answers::{Answer, Loader, Parts, Question};
 pub use jobs::{Job, JobState, Jobs, Progress, TooManyJobs};
 pub use metrics::SPARED;
 pub use options::{Consistency, Expiry, OnChange, Options, Policy};
@@ -50,6 +54,7 @@ pub use warm::{Wanted, WarmUp};
 use crate::clock::Moment;
 use crate::database::{Changes, Error, Outcome, Purpose, Report, Source, Touched, Update};
 use crate::schema::{Definition, Misfit, Resource, Write};
+use answers::Answers;
 use filter::FilterMemory;
 use nulls::Nulls;
 use reload::{Reloads, Scope};
@@ -73,6 +78,7 @@ pub struct Cache {
 /// What all resources have in common.
 struct Shared {
     rows: Rows,
+    answers: Answers,
     nulls: Nulls,
     filter_memory: FilterMemory,
     reloads: Reloads,
@@ -84,11 +90,25 @@ struct Shared {
     /// Where work runs that no client waits for, so that it holds up no hit.
     background: Handle,
     stopping: CancellationToken,
+    /// What each number was given to: a resource, and which of its alternates if any.
+    numbers: Mutex<Vec<(u16, Option<usize>)>>,
+}
+
+impl Shared {
+    /// It stays the same through changes of shape, as a resource's does. They can run out.
+    fn alternate_number(&self, slot: u16, alternate: usize) -> Option<u16> {
+        let (mut numbers, owner) = (self.numbers.lock(), (slot, Some(alternate)));
+        let number = numbers.iter().position(|it| *it == owner).unwrap_or_else(|| {
+            numbers.push(owner);
+            numbers.len() - 1
+        });
+        number.try_into().ok()
+    }
 }
 
 struct Slot {
     name: String,
-    policy: Policy,
+    policy: Arc<Policy>,
     standing: ArcSwap<Standing>,
 }
 
@@ -103,7 +123,7 @@ impl Cache {
     ) -> Arc<Self> {
         let slot = |(definition, policy): &(Definition, Policy)| Slot {
             name: definition.name.clone(),
-            policy: policy.clone(),
+            policy: Arc::new(policy.clone()),
             standing: ArcSwap::from_pointee(Err(Misfit::NoTable(definition.table.clone()))),
         };
         let slots: Vec<Slot> = options.resources.iter().map(slot).collect();
@@ -113,6 +133,7 @@ impl Cache {
         Arc::new(Self {
             shared: Arc::new(Shared {
                 rows,
+                answers: Answers::new(options.memory_bytes, readers),
                 nulls: Nulls::new(null_bytes),
                 filter_memory: FilterMemory::default(),
                 reloads: Reloads::default(),
@@ -121,6 +142,7 @@ impl Cache {
                 tasks: TaskTracker::new(),
                 background,
                 stopping: CancellationToken::new(),
+                numbers: Mutex::new((0..slots.len()).map(|slot| (slot as u16, None)).collect()),
             }),
             slot_by_name: slots.iter().map(|it| it.name.as_bytes().into()).zip(0..).collect(),
             slots,
@@ -176,11 +198,11 @@ impl Cache {
     pub fn apply(&self, reports: Vec<Report>) {
         for ((slot, number), report) in self.slots.iter().zip(0..).zip(reports) {
             match (report.update, &**slot.standing.load()) {
-                (Some(Update::Touched(touched)), Ok(served)) => served.invalidate(&touched),
+                (Some(Update::Changed(effect)), Ok(served)) => served.invalidate(&effect),
                 (Some(Update::Found(Ok(found))), Ok(served))
                     if found.table == served.resource.table =>
                 {
-                    served.invalidate(&Touched::Doubt);
+                    served.invalidate_wholly(Touched::Doubt);
                 }
                 (Some(Update::Found(resource) | Update::Reshaped(resource)), old) => {
                     self.replace(slot, number, old, resource);
@@ -205,8 +227,7 @@ impl Cache {
             old.retire();
             old.metrics.flushes.increment(1);
         }
-        let new =
-            new.map(|it| CachedResource::start(&self.shared, number, it, slot.policy.clone()));
+        let new = new.map(|it| CachedResource::start(&self.shared, number, it, &slot.policy));
         let retired_at = Moment::now();
         slot.standing.store(Arc::new(new.clone()));
         let Ok(new) = new else {
@@ -221,18 +242,22 @@ impl Cache {
     }
 
     fn invalidate_after_write(&self, written: &Resource, changes: &Changes) {
+        self.shared.answers.note_write();
         for served in self.served() {
             let resource = served.resource();
-            let touched = match changes.touched(resource) {
+            let touched = match changes.effect(resource) {
                 // It may be a view of the written table, or have been reached by a cascade.
                 _ if !served.watched => Touched::Unplaced,
-                Some(Touched::Doubt) => Touched::All,
-                Some(touched) => touched,
+                Some(effect) if effect.rows == Touched::Doubt => Touched::All,
+                Some(effect) => {
+                    served.invalidate(&effect);
+                    continue;
+                }
                 // Its triggers did not fire, and the follower has yet to learn that they are gone.
                 None if resource.table.sql_name == written.table.sql_name => Touched::All,
                 None => continue,
             };
-            served.invalidate(&touched);
+            served.invalidate_wholly(touched);
         }
     }
 

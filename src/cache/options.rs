@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Schedule;
+use super::rows::Term;
+use super::{Schedule, Status};
+use crate::clock::Moment;
 use crate::schema::Definition;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// For rows, Bloom filters and absent keys together.
+    /// For rows, answers, Bloom filters and absent keys together.
     pub memory_bytes: usize,
     /// Where the cached keys are kept across restarts.
     pub directory: PathBuf,
@@ -56,6 +58,36 @@ impl Policy {
     pub(super) fn jittered(&self, ttl: Duration) -> Duration {
         ttl.mul_f64(1.0 + self.ttl_jitter * rand::random::<f64>())
     }
+
+    /// The times of an entry that was loaded at a moment.
+    pub(super) fn term(&self, loaded_at: Moment, watched: bool) -> Term {
+        let due_at = self.ttl.map(|ttl| loaded_at + self.jittered(ttl));
+        let last_served_at = match self.expiry {
+            _ if !watched => Some(loaded_at + self.max_staleness),
+            Expiry::Mutex => due_at,
+            Expiry::Logical => None,
+        };
+        Term {
+            loaded_at,
+            due_at: due_at.unwrap_or(Moment::END_OF_TIME),
+            dropped_at: last_served_at.map(|it| it + self.stale_if_error),
+        }
+    }
+
+    /// How an entry that is still true is served, if its `ttl` lets it be.
+    pub(super) fn status(&self, due_at: Moment, now: Moment) -> Option<Status> {
+        match self.expiry {
+            _ if now < due_at => Some(Status::Hit),
+            Expiry::Logical => Some(Status::Refreshing),
+            Expiry::Mutex => None,
+        }
+    }
+
+    /// The same after a failed load, for an entry that was last known to be true at a date.
+    pub(super) fn stale_status(&self, date: Moment) -> Option<Status> {
+        let age = Moment::now() - date;
+        (age < self.stale_if_error).then_some(Status::Stale(age))
+    }
 }
 
 /// What the reader of an entry that is past its `ttl` gets.
@@ -79,4 +111,14 @@ pub enum Consistency {
     Bounded,
     /// With every change that was committed before the read arrived.
     Strong,
+}
+
+impl Consistency {
+    /// How long before a reader's arrival an answer may be dated.
+    pub(super) fn slack(self, max_staleness: Duration) -> Duration {
+        match self {
+            Self::Bounded => max_staleness,
+            Self::Strong => Duration::ZERO,
+        }
+    }
 }

@@ -83,6 +83,7 @@ impl CachedResource {
         let scope = match scope {
             // Its rows would age out again within `max_staleness`.
             _ if !self.watched => return,
+            _ if self.is_alternate() => return,
             Scope::Pinned if !has_pins => return,
             Scope::Hot if keeps_all => Scope::All,
             scope => scope,

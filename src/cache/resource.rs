@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
+use super::answers::Dates;
 use super::background::Stride;
 use super::filter::Filter;
 use super::flights::Flights;
@@ -20,17 +21,24 @@ use super::reload::Scope;
 use super::rows::NewRow;
 use super::{OnChange, Policy, Shared};
 use crate::clock::Moment;
-use crate::database::{Error, Permit, Purpose, Touched};
+use crate::database::{Effect, Error, Permit, Purpose, Touched};
 use crate::schema::{Key, Resource};
 
 /// It lasts for as long as its table keeps its shape.
 pub struct CachedResource {
     pub(super) shared: Arc<Shared>,
+    /// Its place in the configuration.
+    slot: u16,
+    /// What its entries' keys start with: its place, unless it is an alternate.
     pub(super) number: u16,
     pub(super) resource: Arc<Resource>,
-    pub(super) policy: Policy,
+    pub(super) policy: Arc<Policy>,
     pub(super) watched: bool,
     pub(super) freshness: Freshness,
+    /// Of the answers that depend on its table.
+    pub(super) dates: Dates,
+    /// The same rows by each other unique column, each cached as if it were a resource.
+    pub(super) alternates: Vec<Arc<Self>>,
     // On cache lines of their own, since misses write them and hits read their neighbours.
     pub(super) flights: CachePadded<Mutex<Flights>>,
     pub(super) filter: CachePadded<Filter>,
@@ -46,17 +54,38 @@ pub struct CachedResource {
 }
 
 impl CachedResource {
-    /// Makes it, and starts its background work.
+    /// Makes it and its alternates, and starts their background work.
     pub(super) fn start(
         shared: &Arc<Shared>,
-        number: u16,
+        slot: u16,
         resource: Arc<Resource>,
-        policy: Policy,
+        policy: &Arc<Policy>,
+    ) -> Arc<Self> {
+        let watched = resource.watched().is_ok();
+        let start = |number, resource, alternates| {
+            Self::start_one(shared, (slot, number), resource, policy, watched, alternates)
+        };
+        let alternates = resource.alternates.iter().enumerate().map_while(|(at, it)| {
+            Some(start(shared.alternate_number(slot, at)?, Arc::clone(it), Vec::new()))
+        });
+        start(slot, Arc::clone(&resource), alternates.collect())
+    }
+
+    fn start_one(
+        shared: &Arc<Shared>,
+        (slot, number): (u16, u16),
+        resource: Arc<Resource>,
+        policy: &Arc<Policy>,
+        watched: bool,
+        alternates: Vec<Arc<Self>>,
     ) -> Arc<Self> {
         let this = Arc::new(Self {
             shared: Arc::clone(shared),
+            slot,
             number,
-            watched: resource.watched().is_ok(),
+            watched,
+            dates: Dates::new(policy.max_staleness),
+            alternates,
             freshness: Freshness::new(policy.max_staleness),
             flights: Default::default(),
             filter: Filter::new().into(),
@@ -67,12 +96,13 @@ impl CachedResource {
             successor: OnceLock::new(),
             retired: shared.stopping.child_token(),
             resource,
-            policy,
+            policy: Arc::clone(policy),
         });
         let (refresher, builder) = (Arc::clone(&this), Arc::clone(&this));
         shared.background.spawn(async move { refresher.keep_refreshing().await });
         // Without the log, or without one spelling for each key, a filter could deny a real row.
-        let may_filter = this.watched && this.resource.has_canonical_keys();
+        let may_filter =
+            watched && this.resource.watched().is_ok() && this.resource.has_canonical_keys();
         match this.policy.bloom.filter(|_| may_filter && this.is_cached()) {
             Some(rate) => {
                 _ = shared.background.spawn(async move { builder.keep_filter(rate).await })
@@ -87,7 +117,16 @@ impl CachedResource {
     }
 
     pub fn number(&self) -> usize {
-        self.number.into()
+        self.slot.into()
+    }
+
+    /// Itself, or one of its alternates.
+    pub fn keyed_by(self: &Arc<Self>, alternate: Option<usize>) -> Option<&Arc<Self>> {
+        alternate.map_or(Some(self), |at| self.alternates.get(at))
+    }
+
+    pub(super) fn is_alternate(&self) -> bool {
+        self.number != self.slot
     }
 
     /// Whether it can have entries at all.
@@ -97,7 +136,7 @@ impl CachedResource {
 
     /// The manual flush, of some keys or of everything. Only what must stay cached is reloaded.
     pub fn forget(&self, keys: Option<Vec<Key>>) {
-        self.invalidate(&match keys {
+        self.invalidate_wholly(match keys {
             Some(keys) if self.resource.has_canonical_keys() => Touched::Keys { keys, deletes: 0 },
             _ => Touched::Unplaced,
         });
@@ -105,11 +144,27 @@ impl CachedResource {
 
     pub(super) fn vouch(&self, as_of: Moment) {
         if self.watched {
+            self.alternates.iter().for_each(|alternate| alternate.vouch(as_of));
+            self.dates.freshness().vouch(as_of);
+            // Last, since strong readers wait for this one.
             self.freshness.vouch(as_of);
         }
     }
 
-    pub(super) fn invalidate(&self, touched: &Touched) {
+    pub(super) fn invalidate(&self, effect: &Effect) {
+        self.invalidate_rows(&effect.rows);
+        for (alternate, touched) in self.alternates.iter().zip(&effect.alternates) {
+            alternate.invalidate_rows(touched);
+        }
+        self.invalidate_answers(effect);
+    }
+
+    /// For a change of whose values nothing is known.
+    pub(super) fn invalidate_wholly(&self, rows: Touched) {
+        self.invalidate(&Effect::of(rows, &self.resource));
+    }
+
+    fn invalidate_rows(&self, touched: &Touched) {
         let mut flights = self.flights.lock();
         if self.is_superseded() {
             return;
@@ -139,6 +194,8 @@ impl CachedResource {
 
     /// Voids all that was loaded up to a moment, and leaves later answers be.
     pub(super) fn flush_older(&self, up_to: Moment) {
+        self.alternates.iter().for_each(|alternate| alternate.flush_older(up_to));
+        self.dates.freshness().flush(up_to);
         let _flights = self.flights.lock();
         self.freshness.flush(up_to);
         self.filter.discard(up_to);
@@ -146,12 +203,13 @@ impl CachedResource {
 
     /// Voids all that this has loaded or ever will, so that a successor can take its number.
     pub(super) fn retire(&self) {
+        self.alternates.iter().for_each(|alternate| alternate.retire());
         self.retired.cancel();
         self.flush_older(Moment::END_OF_TIME);
     }
 
     /// Once this holds, the entries are its successor's. Ask under the lock on the flights.
-    pub(super) fn is_superseded(&self) -> bool {
+    pub fn is_superseded(&self) -> bool {
         self.freshness.is_void(Moment::END_OF_TIME)
     }
 

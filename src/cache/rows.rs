@@ -67,15 +67,19 @@ impl<'a> StoredRow<'a> {
         ETag(self.word(16))
     }
 
+    pub fn json(self) -> &'a [u8] {
+        &self.0.bytes()[JSON_OFFSET..]
+    }
+
     /// The JSON, if it is short enough to copy while the lock is held.
     pub fn short_json(self) -> Option<&'a [u8]> {
-        self.0.is_inline().then(|| &self.0.bytes()[JSON_OFFSET..])
+        self.0.is_inline().then(|| self.json())
     }
 
     pub fn to_row(self) -> Row {
         let json = match self.0.shared_bytes() {
             Some(value) => value.slice(JSON_OFFSET..),
-            None => Bytes::copy_from_slice(&self.0.bytes()[JSON_OFFSET..]),
+            None => Bytes::copy_from_slice(self.json()),
         };
         Row { json, etag: self.etag() }
     }

@@ -110,12 +110,12 @@ impl Cache {
         writeln!(file, "{HEADER}")?;
         let now = Moment::now();
         let pick = |row: StoredRow| {
-            Some((row.resource(), row.usage(now).uses, row.is_pinned(), row.key()))
+            let name = &self.slots.get(usize::from(row.resource()))?.name;
+            Some((name, row.usage(now).uses, row.is_pinned(), row.key()))
         };
         // A thread that serves hits may be waiting for this core.
         let pages = self.shared.rows.walk(pick).inspect(|_| std::thread::yield_now());
-        for (resource, uses, pinned, key) in pages.flatten() {
-            let name = &self.slots[usize::from(resource)].name;
+        for (name, uses, pinned, key) in pages.flatten() {
             serde_json::to_writer(&mut file, &(name, uses, pinned, Vec::from_iter(key.parts())))?;
             writeln!(file)?;
         }

@@ -84,7 +84,9 @@ impl Cache {
         }
         let filters = async {
             for served in self.served() {
-                served.filter_tried.wait().await;
+                for keyed in served.alternates.iter().chain([&served]) {
+                    keyed.filter_tried.wait().await;
+                }
             }
         };
         _ = timeout(FILTER_LIMIT, filters).await;
@@ -127,9 +129,12 @@ impl Cache {
         loop {
             sleep(Duration::from_secs(1)).await;
             self.shared.nulls.sweep();
-            while self.shared.rows.expire() > WORTH_REPEATING {
-                tokio::task::yield_now().await;
+            for entries in [&self.shared.rows, self.shared.answers.entries()] {
+                while entries.expire() > WORTH_REPEATING {
+                    tokio::task::yield_now().await;
+                }
             }
+            self.shared.answers.balance(&self.shared.rows);
         }
     }
 }

@@ -146,8 +146,12 @@ impl CachedResource {
         }
         let permit = self.background_permit().await?;
         let estimate = self.shared.source.estimate_rows(permit, &self.resource).await?;
+        let estimate = estimate.filter(|_| selection.filter.is_none());
         job.begin(estimate.into_iter().chain(selection.limit).min());
-        let mut scan = Scan::new(selection);
+        let mut scan = Scan::new(&self.resource, selection).map_err(|error| Error::Refused {
+            sqlstate: error.code().to_owned(),
+            message: error.to_string(),
+        })?;
         while !scan.is_done() && job.is_running() {
             pass.load(&self.next_page(&mut scan).await?).await?;
         }

@@ -28,12 +28,14 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
                 continue;
             }
         };
-        if resource.key.is_empty() {
-            say!("warning  {name}: {}; set `key`", KeyError::Keyless);
-            continue;
-        }
         let access = if resource.writable { "read and write" } else { "read only" };
         say!("ok       {name}: {}, {access}", path_pattern(&resource));
+        if resource.key.is_empty() {
+            say!(
+                "warning  {name}: {}; it serves lists only, unless you set `key`",
+                KeyError::Keyless
+            );
+        }
         if let Err(reason) = resource.watched() {
             let bound = humantime::format_duration(policy.max_staleness);
             say!("warning  {name}: not watched, so cached for {bound} only: {reason}");
@@ -42,6 +44,15 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
                 "warning  {name}: its key has many spellings, so it has no Bloom filter, and \
                  any change drops all its cached rows"
             );
+        }
+        for column in resource.worth_logging() {
+            if resource.watched().is_ok() && !resource.is_logged(column) {
+                say!(
+                    "warning  {name}: the change log does not record \"{}\", so any change drops \
+                     the lists that filter on it; run `levee watch install`",
+                    column.name
+                );
+            }
         }
     }
     if config.cache.resources.is_empty() {

@@ -19,8 +19,11 @@ pub struct Arguments {
     /// The resource to load
     resource: String,
     /// Load only these keys, written as in a path: 42, or 7/1
-    #[arg(long, value_name = "KEY", num_args = 1.., conflicts_with_all = ["order", "limit"])]
+    #[arg(long, value_name = "KEY", num_args = 1.., conflicts_with_all = ["filter", "order", "limit"])]
     key: Option<Vec<String>>,
+    /// Load only the rows that pass a filter, written as in a URL: category_id=eq.3&stock=gt.0
+    #[arg(long)]
+    filter: Option<String>,
     /// Load the first rows in this order, such as sold.desc
     #[arg(long, requires = "limit")]
     order: Option<String>,
@@ -38,12 +41,13 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let Arguments { resource, key, order, limit, pin, unpin, file } = arguments;
+    let Arguments { resource, key, filter, order, limit, pin, unpin, file } = arguments;
     let node = AdminClient(file.load()?.http.listen);
     let keys = key
         .map(|keys| keys.iter().map(|key| to_raw_value(&split_key(key))).collect())
         .transpose()?;
-    let request = WarmRequest { resource, keys, order, limit, pin: (pin || unpin).then_some(pin) };
+    let request =
+        WarmRequest { resource, keys, filter, order, limit, pin: (pin || unpin).then_some(pin) };
 
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut job = node.warm(&request).await?;

@@ -28,6 +28,10 @@ value_kind!(Burst(u32), |it| {
     let count = it.as_integer().filter(|count| (1..=1_000_000_000).contains(count));
     count.map(|count| count as u32).ok_or("expected a whole number from 1 to 1000000000")
 });
+value_kind!(MaxRows(u64), |it| {
+    let count = it.as_integer().filter(|count| *count > 0);
+    count.map(i64::cast_unsigned).ok_or("expected a whole number of at least 1")
+});
 value_kind!(Bound(schema::Number), |it| match *it {
     Value::Integer(integer) => Ok(schema::Number::Integer(integer)),
     Value::Float(real) if !real.is_nan() => Ok(schema::Number::Real(real)),
@@ -48,17 +52,19 @@ fn schedule(value: &Value) -> Result<cache::Schedule, &'static str> {
 fn warm(value: &Value) -> Result<schema::Selection, String> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
-    struct First {
+    struct Rows {
+        filter: Option<String>,
         order: Option<String>,
         limit: Option<u64>,
     }
     if word(value, [("all", ())]).is_ok() {
         return Ok(schema::Selection::default());
     }
-    let first: First = value.as_table().and_then(|it| it.clone().try_into().ok()).ok_or(
-        "expected \"all\", or the first rows, as in { order = \"sold.desc\", limit = 1000 }",
+    let rows: Rows = value.as_table().and_then(|it| it.clone().try_into().ok()).ok_or(
+        "expected \"all\", or some rows, as in { order = \"sold.desc\", limit = 1000 } or \
+         { filter = \"stock=gt.0\" }",
     )?;
-    schema::Selection::new(first.order.as_deref(), first.limit)
+    schema::Selection::new(rows.filter, rows.order.as_deref(), rows.limit)
 }
 
 fn pattern(value: &Value) -> Result<schema::Pattern, String> {

@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::Config;
 use super::defences::{
-    Consistency, Expiry, FalsePositives, OnChange, PerSecond, RateLimit, Rule, Schedule, Warm,
+    Consistency, Expiry, FalsePositives, MaxRows, OnChange, PerSecond, RateLimit, Rule, Schedule,
+    Warm,
 };
 use super::engine::Engine;
 use super::values::{Address, Connections, Fraction, Interval, Listen, Password, Size, Span, Ttl};
@@ -36,6 +37,7 @@ pub struct Settings {
 struct Http {
     listen: Listen,
     max_body: Size,
+    max_rows: MaxRows,
     engine: bool,
     rate_limit: Option<RateLimit>,
 }
@@ -45,6 +47,7 @@ impl Default for Http {
         Self {
             listen: Listen(SocketAddr::from((Ipv4Addr::LOCALHOST, 8080))),
             max_body: Size(16 << 20),
+            max_rows: MaxRows(1000),
             engine: false,
             rate_limit: None,
         }
@@ -228,6 +231,7 @@ impl Settings {
             http: http::Options {
                 listen: self.http.listen.0,
                 max_body_bytes: self.http.max_body.0,
+                max_rows: self.http.max_rows.0,
                 opens_engine: self.http.engine,
             },
             access: access::Options {

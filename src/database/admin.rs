@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::connection::{self, Connection, Role};
 use super::{Error, Location, Options, sqlite};
+use crate::query::{List, Wishes};
 use crate::schema::{Definition, Misfit, Resource, Table, Unwatched};
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
@@ -64,12 +65,13 @@ impl Admin {
         connection::resolve(&mut *self.0, wanted).await
     }
 
-    /// Runs the resource's query for no keys, which shows whether this role may.
+    /// Runs the resource's query for no rows, which shows whether this role may.
     pub async fn try_access(&mut self, resource: &Resource) -> Result<(), Error> {
         if !resource.key.is_empty() {
-            self.0.load(resource, &[]).await?;
+            return self.0.load(resource, &[]).await.map(drop);
         }
-        Ok(())
+        let none = List::parse(resource, "limit=0", &Wishes::default(), 0);
+        self.0.list(resource, &none.expect("every resource has this list")).await.map(drop)
     }
 
     /// What it takes to watch each of the resources that can be watched. Columns that are logged
@@ -81,7 +83,8 @@ impl Admin {
             if matches!(table.logged, Ok(_) | Err(Unwatched::NotInstalled(_))) {
                 let (_, columns) = wanted.entry(&table.sql_name).or_insert((table, [].into()));
                 columns.extend(&table.primary_key);
-                columns.extend(resource.key.iter().map(|column| &column.name));
+                let wanted = resource.key.iter().chain(resource.worth_logging());
+                columns.extend(wanted.map(|column| &column.name));
             }
         }
         if wanted.is_empty() {
@@ -90,14 +93,18 @@ impl Admin {
         let mut migrations = self.0.log_migrations().await?;
         for (table, mut columns) in wanted.into_values() {
             if let Ok(logged) = &table.logged {
-                if columns.iter().all(|column| logged.contains(column)) {
+                let exists = |name: &String| table.column(name).is_some();
+                if columns.iter().all(|it| logged.contains(it)) && logged.iter().all(exists) {
                     continue;
                 }
-                columns.extend(logged.iter().filter(|name| table.column(name).is_some()));
+                columns.extend(logged.iter().filter(|name| exists(name)));
             }
             let columns: Vec<String> = columns.into_iter().cloned().collect();
             migrations.push(Migration {
-                summary: format!("add triggers to {}, which log its changed keys", table.name),
+                summary: format!(
+                    "add triggers to {}, which log its changed keys and indexed values",
+                    table.name
+                ),
                 sql: self.0.watch_sql(table, &columns).await?,
             });
         }

@@ -2,7 +2,7 @@
 //!
 //! To get a [`Permit`], work passes the breaker, the gates of its kind, the gate of its table, the
 //! gate of all connections, and the rate limit. No table and no kind of work has every connection,
-//! so neither a locked table nor a queue of writers nor a warm-up can starve the rest.
+//! so neither a locked table nor a queue of writers nor a flood of lists nor a warm-up can starve the rest.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,6 +23,9 @@ use crate::telemetry::{Counter, Metric};
 /// A write locks its row, changes it, and may read it back.
 const QUERIES_PER_WRITE: u32 = 3;
 
+/// In place of a resource's number, for a query that is on no one table.
+pub const NO_TABLE: usize = usize::MAX;
+
 const BUSY: Metric = Metric("levee_pool_busy_connections", "Connections at work.");
 const SIZE: Metric = Metric("levee_pool_max_connections", "The most connections that can work.");
 const QUEUE: Metric = Metric("levee_pool_queue_length", "Queries waiting for a connection.");
@@ -32,6 +35,8 @@ const REFUSALS: Metric = Metric("levee_pool_refusals_total", "Queries that were 
 pub enum Purpose {
     /// A load that clients wait for.
     Read,
+    /// A list or a named query, which unlike a key can be costly, and of which there is no end.
+    List,
     Write,
     /// A load or a scan that no client waits for.
     Background,
@@ -46,6 +51,8 @@ struct TableGates {
     all: Gate,
     /// Writers that wait for a row's lock must leave the table's readers a connection.
     writers: Gate,
+    /// Nor may the lists of a locked table keep those of all others waiting.
+    lists: Gate,
 }
 
 pub struct Budget {
@@ -54,6 +61,7 @@ pub struct Budget {
     /// By resource number.
     tables: Vec<Arc<TableGates>>,
     writers: Gate,
+    lists: Gate,
     background: Gate,
     pace: Option<Pace>,
     longest_wait: Duration,
@@ -71,11 +79,16 @@ impl Budget {
             size = size.min(std::thread::available_parallelism().map_or(1, usize::from).max(4));
         }
         let (most, all_but_one) = (size - size / 4, |count: usize| (count - 1).max(1));
+        let half = size.div_ceil(2);
         // A brief stall, such as a migration's lock, should cost clients time and not errors.
         let gate = |size| Gate::new(size, (options.query_timeout / 2).max(Duration::from_secs(1)));
         let mut by_table = HashMap::new();
         let gates_of = |resource: &Definition| {
-            let new = || TableGates { all: gate(most), writers: gate(all_but_one(most)) };
+            let new = || TableGates {
+                all: gate(most),
+                writers: gate(all_but_one(most)),
+                lists: gate(all_but_one(half)),
+            };
             Arc::clone(by_table.entry(resource.table.clone()).or_insert_with(|| new().into()))
         };
         // A burst of ten milliseconds' worth makes up for the coarseness of timers.
@@ -87,6 +100,7 @@ impl Budget {
             tables: resources.iter().map(gates_of).collect(),
             // SQLite has one write lock, and waits for it by sleeping.
             writers: gate(if is_sqlite { 1 } else { all_but_one(size) }),
+            lists: gate(half),
             background: gate((size / 4).max(1)),
             pace: options.max_queries_per_second.map(rate).map(Pace::new),
             longest_wait: options.query_timeout,
@@ -148,14 +162,19 @@ impl Budget {
         purpose: Purpose,
         deadline: Moment,
     ) -> Result<Permit, Error> {
-        let table = &self.tables[resource];
-        let (gates_of_kind, queries): (&[&Gate], _) = match purpose {
-            Purpose::Read => (&[], 1),
-            Purpose::Write => (&[&table.writers, &self.writers], QUERIES_PER_WRITE),
-            Purpose::Background => (&[&self.background], 1),
+        let table = self.tables.get(resource);
+        let (gates_of_kind, queries) = match purpose {
+            Purpose::Read => ([None, None], 1),
+            Purpose::List => ([table.map(|it| &it.lists), Some(&self.lists)], 1),
+            Purpose::Write => {
+                ([table.map(|it| &it.writers), Some(&self.writers)], QUERIES_PER_WRITE)
+            }
+            Purpose::Background => ([None, Some(&self.background)], 1),
         };
+        let mut gates = SmallVec::<[&Gate; 4]>::from_iter(gates_of_kind.into_iter().flatten());
+        gates.extend(table.map(|it| &it.all).into_iter().chain([&self.connections]));
         let mut passed = SmallVec::new();
-        for gate in gates_of_kind.iter().chain(&[&table.all, &self.connections]) {
+        for gate in gates {
             passed.push(gate.enter(deadline).await?);
         }
         // Last, or turns that were taken during a stall would all be used at its end.

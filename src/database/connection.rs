@@ -9,6 +9,7 @@ use super::scan::Stored;
 use super::{
     Changes, Error, Listed, Location, Migration, Options, Scan, condition, postgres, sqlite,
 };
+use crate::query::{List, Page};
 use crate::schema::{Definition, Key, Misfit, Resource, Step, Table};
 
 /// The database enforces `query_timeout` itself. Levee waits this much longer before it takes the
@@ -45,6 +46,8 @@ pub trait Connection: Send {
         resource: &Resource,
         keys: &[Key],
     ) -> Result<Vec<Option<String>>, Error>;
+
+    async fn list(&mut self, resource: &Resource, list: &List) -> Result<Page, Error>;
 
     /// The values of the keys in a scan's next page, row after row.
     async fn scan(&mut self, resource: &Resource, scan: &Scan) -> Result<Vec<Stored>, Error>;
@@ -135,6 +138,10 @@ pub async fn resolve(
     let unreadable = |cause| Misfit::Unreadable { table: wanted.table.clone(), cause };
     let table = or_misfit(connection.inspect(wanted).await, unreadable)?;
     let resource = table.and_then(|table| Resource::new(wanted, table));
+    let resource = resource.and_then(|resource| {
+        let scan = resource.warm.iter().try_for_each(|it| Scan::new(&resource, it).map(drop));
+        scan.map(|()| resource).map_err(|error| Misfit::WarmFilter(error.to_string()))
+    });
     Ok(match (resource, &wanted.condition) {
         (Ok(resource), Some(text)) => {
             let prepared = condition::prepare(connection, &resource.table, text).await;

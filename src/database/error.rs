@@ -1,5 +1,6 @@
 //! What can go wrong between Levee and the database.
 
+use crate::query::TooLarge;
 use crate::schema::WriteError;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -71,6 +72,13 @@ impl Error {
             self,
             Self::Unreachable(_) | Self::TimedOut | Self::Replaced | Self::OutcomeUnknown
         )
+    }
+}
+
+impl From<TooLarge> for Error {
+    /// As the database would refuse what is beyond one of its own limits.
+    fn from(error: TooLarge) -> Self {
+        Self::Refused { sqlstate: "54000".to_owned(), message: error.to_string() }
     }
 }
 

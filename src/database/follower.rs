@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
 use super::connection::{self, Connection, Fingerprint, Role, ServerId, within};
-use super::{Changes, Database, Error, Location, Touched};
+use super::{Changes, Database, Effect, Error, Location};
 use crate::clock::Moment;
 use crate::schema::{Definition, Misfit, Resource};
 
@@ -28,7 +28,7 @@ pub struct Report {
 }
 
 pub enum Update {
-    Touched(Touched),
+    Changed(Effect),
     /// The resource as a new connection finds it. Changes may have been missed.
     Found(Result<Arc<Resource>, Misfit>),
     /// The resource as it is now. Nothing that was known of it before still holds.
@@ -226,9 +226,11 @@ impl Session {
     fn distribute(&mut self, changes: &Changes) -> bool {
         let mut unreadable = false;
         for seen in &mut self.seen {
-            match seen.watched.as_ref().and_then(|resource| changes.touched(resource)) {
-                Some(Touched::Unreadable) => (seen.fingerprint, unreadable) = (None, true),
-                Some(touched) => _ = seen.update.get_or_insert(Update::Touched(touched)),
+            match seen.watched.as_ref().and_then(|resource| changes.effect(resource)) {
+                Some(effect) if effect.is_unreadable() => {
+                    (seen.fingerprint, unreadable) = (None, true)
+                }
+                Some(effect) => _ = seen.update.get_or_insert(Update::Changed(effect)),
                 None => {}
             }
         }

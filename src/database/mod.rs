@@ -13,6 +13,7 @@ mod error;
 mod follower;
 mod gate;
 mod lexer;
+mod list;
 mod location;
 mod pool;
 mod postgres;
@@ -27,8 +28,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use admin::{Admin, Listed, Migration};
-pub use budget::{Permit, Purpose};
-pub use changes::{Changes, Touched};
+pub use budget::{NO_TABLE, Permit, Purpose};
+pub use changes::{Changes, Effect, Touched};
 pub use error::Error;
 pub use follower::{Follower, Report, Update};
 pub use location::Location;
@@ -37,6 +38,7 @@ pub use serving::Database;
 pub use write::{Outcome, Written};
 
 use crate::clock::Moment;
+use crate::query::{List, Page};
 use crate::schema::{Key, Resource, Row, Write};
 
 #[derive(Clone, Debug)]
@@ -72,6 +74,9 @@ pub trait Source: Send + Sync + 'static {
         resource: &Resource,
         keys: &[Key],
     ) -> Result<Vec<Option<Row>>, Error>;
+
+    /// A list's rows and their total, all as of one moment after this call.
+    async fn list(&self, permit: Permit, resource: &Resource, list: &List) -> Result<Page, Error>;
 
     /// The keys of a scan's next page.
     async fn scan(

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use super::sql::{identifier, join, rows_of};
+use crate::query::{self, Bindings, Filter, Value};
 use crate::schema::{Column, Key, Resource, Selection, Sort, spell_real};
 
 const KEYS_PER_PAGE: u64 = 5000;
@@ -38,6 +39,7 @@ impl Stored {
 
 /// A scan, at the page that comes next.
 pub struct Scan {
+    filter: Filter,
     order: Vec<Sort>,
     /// How many more rows are wanted.
     left: u64,
@@ -46,16 +48,22 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn new(selection: &Selection) -> Self {
+    pub fn of_all() -> Self {
+        Self { filter: Filter::default(), order: Vec::new(), left: u64::MAX, after: Vec::new() }
+    }
+
+    pub fn new(resource: &Resource, selection: &Selection) -> Result<Self, query::Error> {
+        let filter = Filter::parse(resource, selection.filter.as_deref().unwrap_or_default())?;
         let left = selection.limit.unwrap_or(u64::MAX);
-        Self { order: selection.order.clone(), left, after: Vec::new() }
+        Ok(Self { filter, order: selection.order.clone(), left, after: Vec::new() })
     }
 
     pub fn is_done(&self) -> bool {
         self.left == 0
     }
 
-    /// The page's query. Given the key's columns as a list, `select` is what to select, and `after`
+    /// The page's query, and the values that follow those of `after`.
+    /// Given the key's columns as a list, `select` is what to select, and `after`
     /// a condition that leaves out earlier pages. `collation` follows a column where it is sorted.
     pub(super) fn sql(
         &self,
@@ -63,16 +71,18 @@ impl Scan {
         select: impl FnOnce(&[String]) -> String,
         after: impl FnOnce(&[String]) -> String,
         collation: impl Fn(&Column) -> &str,
-    ) -> String {
+    ) -> (String, Vec<Value>) {
+        let mut bindings = Bindings::new(resource, "t", self.after.len());
         let name = |name: &str| format!("t.{}", identifier(name));
         let key: Vec<String> = resource.key.iter().map(|column| name(&column.name)).collect();
         let direction = |sort: &Sort| if sort.descending { "desc" } else { "asc" };
-        format!(
-            "select {} from {} t where {} and {} order by {}{} limit {}",
+        let sql = format!(
+            "select {} from {} t where {} and {} and {} order by {}{} limit {}",
             select(&key),
             rows_of(resource),
             join(&key, " and ", |column| format!("{column} is not null")),
             if self.after.is_empty() { "true".to_owned() } else { after(&key) },
+            bindings.condition(&self.filter),
             join(&self.order, "", |it| format!(
                 "{} {} nulls last, ",
                 name(&it.column),
@@ -80,7 +90,8 @@ impl Scan {
             )),
             join(&resource.key, ", ", |it| name(&it.name) + collation(it)),
             self.page_len(),
-        )
+        );
+        (sql, bindings.values)
     }
 
     /// Moves past a page, given as the values of its keys in a row, and returns those of its keys

@@ -13,6 +13,7 @@ use super::pool::Pool;
 use super::write::Transaction;
 use super::{Error, Options, Permit, Purpose, Scan, Source, Written};
 use crate::clock::{AtomicMoment, Moment};
+use crate::query::{List, Page};
 use crate::schema::{Definition, Key, Resource, Row, Write};
 use crate::telemetry::{Counter, Histogram, Metric};
 
@@ -32,6 +33,7 @@ pub struct Database {
     pub(super) polled_at: AtomicMoment,
     pub(super) polls: Meter,
     loads: Meter,
+    lists: Meter,
     scans: Meter,
     writes: Meter,
 }
@@ -69,6 +71,7 @@ impl Database {
             polled_at: AtomicMoment::new(Moment::now()),
             polls: Meter::new("poll", Witness::Poll),
             loads: Meter::new("load", Witness::Query),
+            lists: Meter::new("list", Witness::Query),
             scans: Meter::new("scan", Witness::Query),
             writes: Meter::new("write", Witness::Query),
         })
@@ -156,6 +159,10 @@ impl Source for Database {
         let input = (resource, keys);
         let rows = self.read(&self.loads, permit, &input, |link, it| link.load(it.0, it.1)).await?;
         Ok(rows.into_iter().map(|row| row.map(Row::new)).collect())
+    }
+
+    async fn list(&self, permit: Permit, resource: &Resource, list: &List) -> Result<Page, Error> {
+        self.read(&self.lists, permit, &(resource, list), |link, it| link.list(it.0, it.1)).await
     }
 
     async fn scan(

@@ -1,4 +1,5 @@
 //! The paths under /v1: `/v1/{resource}`, then one percent-encoded segment for each key column.
+//! Supabase's clients find the same under /rest/v1.
 
 use std::borrow::Cow;
 
@@ -16,7 +17,7 @@ pub struct Address<'a> {
 
 impl<'a> Address<'a> {
     pub fn parse(path: &'a str) -> Option<Self> {
-        let rest = path.strip_prefix("/v1/")?;
+        let rest = path.strip_prefix("/rest").unwrap_or(path).strip_prefix("/v1/")?;
         let (resource, key) =
             rest.split_once('/').map_or((rest, None), |(it, key)| (it, Some(key)));
         let resource = percent_decode_str(resource).into();

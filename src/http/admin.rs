@@ -16,6 +16,7 @@ use serde_json::value::RawValue;
 use super::Service;
 use super::problem::Problem;
 use crate::cache::{Job, Progress, Wanted, WarmUp};
+use crate::query::Filter;
 use crate::schema::{
     Key, KeyError, Resource, Selection, WriteError, scalar_text, without_byte_order_mark,
 };
@@ -28,6 +29,7 @@ pub struct WarmRequest {
     pub resource: String,
     /// Each a string or a number, or an array of them if the key has several columns.
     pub keys: Option<Vec<Box<RawValue>>>,
+    pub filter: Option<String>,
     pub order: Option<String>,
     pub limit: Option<u64>,
     pub pin: Option<bool>,
@@ -52,7 +54,9 @@ pub async fn warm(
         let message = "the resource has `enabled = false`, so it has no cache to warm";
         return Err(Problem::new(StatusCode::CONFLICT, "cache_disabled", message));
     }
-    let selection = Selection::new(request.order.as_deref(), request.limit).map_err(malformed)?;
+    let selection = Selection::new(request.filter, request.order.as_deref(), request.limit)
+        .map_err(malformed)?;
+    Filter::parse(resource, selection.filter.as_deref().unwrap_or_default())?;
     if let Some(column) = selection.unknown_column(&resource.columns) {
         return Err(
             Problem::from(WriteError::UnknownColumn(column.to_owned())).details("order".to_owned())
@@ -63,7 +67,7 @@ pub async fn warm(
         Some(keys) if selection == Selection::default() => {
             Wanted::Keys(parse_keys(resource, &keys)?)
         }
-        Some(_) => return Err(malformed("give either `keys`, or `order` and `limit`")),
+        Some(_) => return Err(malformed("give either `keys`, or `filter`, `order` and `limit`")),
     };
     let job = service.cache.warm(WarmUp {
         resource: served.number(),

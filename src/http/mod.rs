@@ -1,7 +1,8 @@
 //! The REST interface, over HTTP/1.1.
 //!
-//! A `connection` answers plain reads by key itself, in `lane`, and gives every other request to
-//! hyper and the axum router in `routes`. Both find a row by `address` and answer it by `reads`.
+//! A `connection` answers plain reads itself, in `lane`, and gives every other request to
+//! hyper and the axum router in `routes`. Both find a resource by `address`, and answer with a row
+//! by `reads`, or with a list by `lists` and `reply`.
 
 mod address;
 mod admin;
@@ -11,8 +12,10 @@ mod connection;
 mod engine;
 mod lane;
 mod layers;
+mod lists;
 mod problem;
 mod reads;
+mod reply;
 mod routes;
 mod rows;
 mod tally;
@@ -44,6 +47,7 @@ const REVALIDATE: &str = "no-cache";
 pub struct Options {
     pub listen: SocketAddr,
     pub max_body_bytes: usize,
+    pub max_rows: u64,
     pub opens_engine: bool,
 }
 
@@ -60,6 +64,7 @@ pub struct Service {
     limiter: Limiter,
     tallies: Tallies,
     max_body_bytes: usize,
+    max_rows: u64,
 }
 
 /// What one thread needs to serve connections.
@@ -67,6 +72,7 @@ pub struct Server {
     service: Arc<Service>,
     tally: Arc<Tally>,
     router: Router,
+    questions: lane::Questions,
 }
 
 impl Service {
@@ -85,12 +91,18 @@ impl Service {
             limiter,
             tallies: Tallies::default(),
             max_body_bytes: options.max_body_bytes,
+            max_rows: options.max_rows,
         })
     }
 
     pub fn server(self: &Arc<Self>) -> Server {
         let tally = self.tallies.add_thread(self.cache.names().len());
-        Server { router: routes::router(self, &tally), service: Arc::clone(self), tally }
+        Server {
+            router: routes::router(self, &tally),
+            service: Arc::clone(self),
+            tally,
+            questions: Default::default(),
+        }
     }
 
     fn served(&self, name: &[u8]) -> Result<Arc<CachedResource>, Problem> {

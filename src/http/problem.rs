@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::response::IntoResponse;
 use bytes::Bytes;
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{CACHE_CONTROL, CONTENT_RANGE, CONTENT_TYPE, RETRY_AFTER};
 use http::{Response, StatusCode};
 use serde::Serialize;
 
@@ -43,7 +43,7 @@ impl Problem {
 
     pub fn unknown_path() -> Self {
         Self::new(StatusCode::NOT_FOUND, "unknown_path", "there is nothing at this path")
-            .hint("rows are at /v1/{resource}/{key}")
+            .hint("rows are at /v1/{resource}/{key}, and lists at /v1/{resource}")
     }
 
     pub fn unknown_resource(name: &[u8]) -> Self {
@@ -66,6 +66,16 @@ impl Problem {
         let message = "Cannot coerce the result to a single JSON object";
         Self::new(StatusCode::NOT_ACCEPTABLE, "PGRST116", message)
             .details(format!("The result contains {rows} rows"))
+    }
+
+    pub fn beyond_the_end(offset: u64, total: u64) -> Response<Bytes> {
+        let details =
+            format!("An offset of {offset} was requested, but there are only {total} rows.");
+        let problem = Self::from(query::Error::Range("it starts past the last row"));
+        let mut response = problem.details(details).response();
+        let range = format!("*/{total}").try_into().expect("digits are a valid value");
+        response.headers_mut().insert(CONTENT_RANGE, range);
+        response
     }
 
     /// For a statement with a client's filter or order, which may ask of a type what it cannot do.

@@ -21,7 +21,7 @@ pub async fn respond(
     conditions: &Conditions,
 ) -> Response<Bytes> {
     let read = served.read(key, consistency).await;
-    let response = match read.row {
+    let response = match read.found {
         Ok(Some(row)) if !conditions.if_match_holds(Some(row.etag)) => {
             Problem::from(WriteError::ConditionFailed).response()
         }
@@ -77,7 +77,7 @@ pub fn cache_status(status: Status) -> &'static str {
     }
 }
 
-fn with_status(mut response: Response<Bytes>, status: Status) -> Response<Bytes> {
+pub fn with_status(mut response: Response<Bytes>, status: Status) -> Response<Bytes> {
     response.extensions_mut().insert(Outcome::from(status));
     let headers = response.headers_mut();
     headers.insert(CACHE_STATUS, HeaderValue::from_static(cache_status(status)));

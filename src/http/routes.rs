@@ -21,9 +21,11 @@ pub fn router(service: &Arc<Service>, tally: &Arc<Tally>) -> Router {
     let around_rows = ServiceBuilder::new()
         .layer(from_fn_with_state((Arc::clone(service), Arc::clone(tally)), layers::count))
         .layer(from_fn_with_state(Arc::clone(service), layers::limit_rate));
+    let v1 = any(rows::handle).layer(around_rows);
     let engine = |form| post(move |service, request| engine::handle(form, service, request));
     Router::new()
-        .route("/v1/{*address}", any(rows::handle).layer(around_rows))
+        .route("/v1/{*address}", v1.clone())
+        .route("/rest/v1/{*address}", v1)
         .route("/admin/warm", post(admin::warm))
         .route("/admin/invalidate", post(admin::invalidate))
         .route("/admin/jobs", get(admin::list_jobs))

@@ -12,6 +12,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 
 use super::Service;
 use super::address::{Address, path_pattern, row_path, split_key};
+use super::lists::Asked;
 use super::problem::Problem;
 use super::reads::{self, row_response};
 use crate::database::Outcome;
@@ -25,6 +26,11 @@ pub async fn handle(
     let address = Address::parse(request.uri.path()).ok_or_else(Problem::unknown_path)?;
     let served = service.served(&address.resource)?;
     let resource = served.resource();
+    if address.key.is_none() && matches!(request.method, Method::GET | Method::HEAD) {
+        let asked = Asked::of(&request)?;
+        let plan = service.plan_list(&served, &asked.query, &asked.wishes)?;
+        return Ok(service.read_list(plan, &asked).await.map(Body::from));
+    }
     if let Some(query) = request.uri.query().filter(|query| !query.is_empty()) {
         let name = query.split(['=', '&']).next().unwrap_or(query);
         let message = format!("the parameter \"{name}\" is not supported");
@@ -33,10 +39,7 @@ pub async fn handle(
     }
 
     let headers = &request.headers;
-    let conditions = Conditions {
-        if_match: list(headers, IF_MATCH),
-        if_none_match: list(headers, IF_NONE_MATCH),
-    };
+    let conditions = conditions(headers);
     let key = || resource.parse_key(address.key_parts());
     let fields = || Fields::parse(resource, &body);
     let action = match (&request.method, address.key) {
@@ -65,8 +68,12 @@ pub async fn handle(
     })
 }
 
+pub fn conditions(headers: &HeaderMap) -> Conditions {
+    Conditions { if_match: list(headers, IF_MATCH), if_none_match: list(headers, IF_NONE_MATCH) }
+}
+
 /// A header's lines as one list.
-fn list(headers: &HeaderMap, name: HeaderName) -> Option<Vec<u8>> {
+pub fn list(headers: &HeaderMap, name: HeaderName) -> Option<Vec<u8>> {
     let lines: Vec<&[u8]> = headers.get_all(name).iter().map(HeaderValue::as_bytes).collect();
     (!lines.is_empty()).then(|| lines.join(&b','))
 }
@@ -75,8 +82,8 @@ fn not_allowed(resource: &Resource, address: &Address, method: &Method) -> Respo
     let allowed = match (address.key, resource.writable) {
         (Some(_), true) => "GET, HEAD, PUT, PATCH, DELETE",
         (Some(_), false) => "GET, HEAD",
-        (None, true) => "POST",
-        (None, false) => "",
+        (None, true) => "GET, HEAD, POST",
+        (None, false) => "GET, HEAD",
     };
     let problem = match resource.writable || method.is_safe() {
         true => Problem::wrong_method().hint(usage(resource)),

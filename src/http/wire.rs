@@ -12,21 +12,27 @@ use crate::clock::Moment;
 use crate::schema::ETag;
 
 pub fn head(output: &mut Vec<u8>, response: &Response<Bytes>, now: Moment) {
-    let mut write = |text: &str| output.extend_from_slice(text.as_bytes());
-    let status = response.status();
-    for text in ["HTTP/1.1 ", status.as_str(), " ", status.canonical_reason().unwrap_or_default()] {
-        write(text);
-    }
-    if status != StatusCode::NOT_MODIFIED {
-        write("\r\ncontent-length: ");
-        write(itoa::Buffer::new().format(response.body().len()));
-    }
+    start_head(output, response.status(), response.body().len());
     for (name, value) in response.headers() {
-        for bytes in [b"\r\n", name.as_str().as_bytes(), b": ", value.as_bytes()] {
-            output.extend_from_slice(bytes);
-        }
+        header(output, name.as_str(), value.as_bytes());
     }
     end_head(output, now);
+}
+
+pub fn start_head(output: &mut Vec<u8>, status: StatusCode, body_len: usize) {
+    for text in ["HTTP/1.1 ", status.as_str(), " ", status.canonical_reason().unwrap_or_default()] {
+        output.extend_from_slice(text.as_bytes());
+    }
+    if status != StatusCode::NOT_MODIFIED {
+        header(output, "content-length", itoa::Buffer::new().format(body_len).as_bytes());
+    }
+}
+
+#[inline]
+pub fn header(output: &mut Vec<u8>, name: &str, value: &[u8]) {
+    for bytes in [b"\r\n", name.as_bytes(), b": ", value] {
+        output.extend_from_slice(bytes);
+    }
 }
 
 /// What [`head`] would write for a cached row: a 200 for a body of that length, or else a 304.
@@ -56,7 +62,7 @@ pub fn row_head(
 }
 
 /// Each thread renders the date once a second.
-fn end_head(output: &mut Vec<u8>, now: Moment) {
+pub fn end_head(output: &mut Vec<u8>, now: Moment) {
     thread_local! {
         static END: RefCell<(Moment, String)> =
             const { RefCell::new((Moment::LONG_AGO, String::new())) };

@@ -2,8 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
+use super::parameters::{RESERVED, decoded};
 use super::{Error, Filter, Parameters, Projection, Test, Wishes};
-use crate::schema::{Key, KeyError, KeyType, Resource};
+use crate::schema::{Key, KeyError, KeyType, Resource, ValueKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct List {
@@ -35,6 +36,34 @@ pub struct Lookup {
     pub alternate: Option<usize>,
     /// In the list's order.
     pub keys: Vec<Key>,
+}
+
+impl Lookup {
+    /// What planning would find for a request that is plainly `?id=eq.7`, with nothing allocated:
+    /// which alternate it is for, and the key.
+    pub fn of_one(
+        resource: &Resource,
+        query: &str,
+        wishes: &Wishes,
+    ) -> Option<(Option<usize>, Key)> {
+        let mut pairs = query.split('&').filter(|it| !matches!(*it, "select=*" | "select=%2A"));
+        let (name, value) = pairs.next()?.split_once('=')?;
+        let value = value.strip_prefix("eq.").filter(|_| pairs.next().is_none())?;
+        let is_plain = !(wishes.count || wishes.strips_nulls || wishes.range.is_some())
+            && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_')
+            && !RESERVED.contains(&name);
+        // A filter spells SQLite's booleans in words, and its keys do not.
+        let has_it = |(_, keyed): &(_, &Resource)| matches!(&keyed.key[..], [it] if it.name == name && it.kind != ValueKind::Boolean);
+        let (alternate, keyed) = keyings(resource).find(has_it)?;
+        let key = keyed.parse_key([decoded(value)?.as_bytes()]).ok()?;
+        (is_plain && keyed.has_canonical_keys()).then_some((alternate, key))
+    }
+}
+
+/// The resource itself, and then each of its alternates.
+fn keyings(resource: &Resource) -> impl Iterator<Item = (Option<usize>, &Resource)> {
+    let alternates = resource.alternates.iter().enumerate().map(|(at, it)| (Some(at), &**it));
+    std::iter::once((None, resource)).chain(alternates)
 }
 
 impl Window {
@@ -95,10 +124,9 @@ impl List {
     /// The keys, if the filter only names rows by their key or by a unique column, and their order
     /// is known without the database. Such keys are validated as they are in a path.
     pub fn lookup(&self, resource: &Resource) -> Result<Option<Lookup>, KeyError> {
-        let keyed = std::iter::once(resource).chain(resource.alternates.iter().map(|it| &**it));
-        for (number, keyed) in keyed.enumerate() {
+        for (alternate, keyed) in keyings(resource) {
             if let Some(keys) = self.keys(keyed)? {
-                return Ok(Some(Lookup { alternate: number.checked_sub(1), keys }));
+                return Ok(Some(Lookup { alternate, keys }));
             }
         }
         Ok(None)

@@ -9,6 +9,10 @@ use super::reader::Reader;
 use super::{Error, Filter, MAX_CONDITIONS, Order, Projection};
 use crate::schema::Resource;
 
+/// The names that are no column's, in a query string.
+pub(super) const RESERVED: [&str; 8] =
+    ["select", "order", "limit", "offset", "columns", "on_conflict", "and", "or"];
+
 /// Whoever takes these must refuse the ones that it has no use for.
 #[derive(Debug, Default)]
 pub struct Parameters {
@@ -20,6 +24,14 @@ pub struct Parameters {
     /// The positions of the columns that it names.
     pub columns: Option<Vec<usize>>,
     pub on_conflict: Option<Vec<usize>>,
+}
+
+impl Filter {
+    /// A query string that has nothing but filters.
+    pub fn parse(resource: &Resource, query: &str) -> Result<Self, Error> {
+        let parameters = Parameters::parse(resource, query)?;
+        parameters.allow_only(&[]).map(|()| parameters.filter)
+    }
 }
 
 impl Parameters {
@@ -68,7 +80,7 @@ pub fn pairs(query: &str) -> impl Iterator<Item = Result<(Cow<'_, str>, Cow<'_, 
     })
 }
 
-fn decoded(text: &str) -> Option<Cow<'_, str>> {
+pub(super) fn decoded(text: &str) -> Option<Cow<'_, str>> {
     if !text.bytes().any(|byte| matches!(byte, b'%' | b'+' | 0)) {
         return Some(text.into());
     }

@@ -54,6 +54,12 @@ impl Projection {
         *self == Self::default()
     }
 
+    /// Whether it is just [`Self::columns`], under their own names.
+    pub fn only_picks(&self, resource: &Resource) -> bool {
+        let mut fields = self.fields.iter().flatten();
+        !self.strips_nulls && fields.all(|(name, at)| resource.columns[*at].name == *name)
+    }
+
     /// The columns that it needs of a row, each once.
     pub fn columns<'a>(&self, resource: &'a Resource) -> Vec<&'a Column> {
         let Some(fields) = &self.fields else {

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use super::key::MAX_KEY_BYTES;
 use super::{Column, Key, KeyError, KeyType, Rule, Selection, Table, TableKind, Unwatched};
 
+/// Each costs every writer a little, and Postgres builds no object of more than 50 members.
+const MAX_LOGGED_COLUMNS: usize = 16;
+
 /// A resource as the configuration states it.
 #[derive(Clone, Debug, Default)]
 pub struct Definition {
@@ -50,6 +53,8 @@ pub enum Misfit {
     BoundWithoutNumber(String),
     #[error("`warm` needs rows that have a key; set `key`")]
     WarmWithoutKey,
+    #[error("`warm.filter` cannot be used: {0}")]
+    WarmFilter(String),
     #[error("`where` cannot be used: {0}")]
     Condition(String),
     #[error("the database cannot describe \"{table}\": {cause}")]
@@ -122,7 +127,8 @@ impl Resource {
         let keys = keys.filter(|it| resource.table.unique.contains(&it[0].name));
         let alternate = |key: &[Column]| {
             let rules = rules_for(key, definition)?;
-            Ok(Arc::new(Self { key: key.to_vec(), rules, warm: None, ..resource.clone() }))
+            let name = format!("{}.{}", resource.name, key[0].name);
+            Ok(Arc::new(Self { name, key: key.to_vec(), rules, warm: None, ..resource.clone() }))
         };
         resource.alternates = keys.map(alternate).collect::<Result<_, _>>()?;
         Ok(resource)
@@ -153,6 +159,18 @@ impl Resource {
             return Ok(());
         }
         Err(Unwatched::NotInstalled("the change log does not record this resource's key"))
+    }
+
+    pub fn is_logged(&self, column: &Column) -> bool {
+        self.table.logged.as_ref().is_ok_and(|logged| logged.contains(&column.name))
+    }
+
+    /// The columns besides the key for the change log to record, by which lists are told apart.
+    /// No hidden one is among them, since the log would keep copies of its values.
+    pub fn worth_logging(&self) -> impl Iterator<Item = &Column> {
+        let exposed = self.table.indexed.iter().filter_map(|name| self.position(name));
+        let exposed = exposed.map(|at| &self.columns[at]);
+        exposed.filter(|column| column.key_type != KeyType::Loose).take(MAX_LOGGED_COLUMNS)
     }
 
     /// Any other key may have no unique index behind it.

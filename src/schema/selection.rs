@@ -10,18 +10,24 @@ pub const MAX_SORTED_ROWS: u64 = 1_000_000;
 /// The default is every row, in the order of the key.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
+    /// As a list's query string has it.
+    pub filter: Option<String>,
     pub order: Vec<Sort>,
     pub limit: Option<u64>,
 }
 
 impl Selection {
     /// `order` is as in `sold.desc,name`. An error says what to write instead.
-    pub fn new(order: Option<&str>, limit: Option<u64>) -> Result<Self, String> {
+    pub fn new(
+        filter: Option<String>,
+        order: Option<&str>,
+        limit: Option<u64>,
+    ) -> Result<Self, String> {
         if order.is_some() && limit.is_none_or(|limit| limit > MAX_SORTED_ROWS) {
             return Err(format!("`order` needs a `limit` of at most {MAX_SORTED_ROWS}"));
         }
         let order = order.into_iter().flat_map(|order| order.split(',')).map(str::parse);
-        Ok(Self { order: order.collect::<Result<_, _>>()?, limit })
+        Ok(Self { filter, order: order.collect::<Result<_, _>>()?, limit })
     }
 
     /// The first column in the order that is not among these.

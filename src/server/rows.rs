@@ -119,7 +119,7 @@ async fn read(addresses: Vec<Address>, is_many: bool, protocol: Protocol) -> Rep
     reply.allow(MAX_REPLY_BYTES);
     let read = |(served, key): Address| async move { served.read(key, Consistency::Bounded).await };
     let mut reads = stream::iter(addresses).map(read).buffered(CONCURRENT_READS);
-    while let Some(Read { status, row }) = reads.next().await {
+    while let Some(Read { status, found: row }) = reads.next().await {
         let refusal = match (status, row) {
             // RESP has no way to mark a row as stale.
             (Status::Stale(_), _) => {

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod install;
+mod list;
 mod log;
 mod rows;
 mod volatility;
@@ -14,9 +15,11 @@ use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 
 use super::connection::{Connection, Fingerprint, Role, ServerId};
 use super::lexer::{Syntax, Token};
+use super::list::Statements;
 use super::scan::Stored;
 use super::sql::{identifier, join};
 use super::{Changes, Error, Listed, Migration, Scan};
+use crate::query::{List, Page};
 use crate::schema::{Definition, Key, Resource, Step, Table};
 
 const OLDEST_VERSION: u32 = 130_000;
@@ -101,6 +104,10 @@ impl Connection for Postgres {
         keys: &[Key],
     ) -> Result<Vec<Option<String>>, Error> {
         rows::load(&mut self.wire, resource, keys).await
+    }
+
+    async fn list(&mut self, resource: &Resource, list: &List) -> Result<Page, Error> {
+        list::read(&mut self.wire, Statements::new(resource, list)).await
     }
 
     async fn scan(&mut self, resource: &Resource, scan: &Scan) -> Result<Vec<Stored>, Error> {

@@ -58,11 +58,13 @@ pub async fn scan(
         format!("({}) {is_after} ({last})", key.join(", "))
     };
     let select = |key: &[String]| format!("array[{}]", join(key, ", ", |it| format!("{it}::text")));
-    let page = scan.sql(resource, select, after, |_| "");
+    let (page, values) = scan.sql(resource, select, after, |_| "");
     // As one value, since the driver's work on a row is most of what a key would cost.
     let sql = format!("select array(select unnest(parts) from ({page}) as page(parts))");
-    let query = sqlx::query_scalar(AssertSqlSafe(sql));
-    let query = scan.after.iter().fold(query, |query, part| query.bind(part.spelling()));
+    let last = scan.after.iter().filter_map(|part| Some(Value::Text(part.spelling()?.into())));
+    let mut arguments = PgArguments::default();
+    bind_all(&Vec::from_iter(last.chain(values)), &mut arguments);
+    let query = sqlx::query_scalar_with(AssertSqlSafe(sql), arguments);
     let parts: Vec<String> = query.fetch_one(wire).await?;
     Ok(parts.into_iter().map(Stored::Text).collect())
 }

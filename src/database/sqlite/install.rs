@@ -11,7 +11,7 @@ use sqlx::sqlite::SqliteConnection;
 use super::indexes::{UniqueIndex, unique_indexes};
 use crate::database::sql::{identifier, join, literal};
 use crate::database::{Error, Migration};
-use crate::schema::{Generation, Table, Unwatched};
+use crate::schema::{Generation, MAX_KEY_BYTES, Table, Unwatched};
 
 const LOG: &str = "_levee_change_log";
 const LOG_SQL: &str = include_str!("../../../migrations/sqlite/change_log.sql");
@@ -59,7 +59,7 @@ pub async fn logged_columns(
     }
     let installed = objects(wire, &table.name).await?;
     let is_logged = |name: &String| {
-        let value = format!("quote(old.{})", identifier(name));
+        let value = logged_value("old", name);
         installed.values().any(|sql| sql.contains(&value))
     };
     let mut columns: Vec<String> =
@@ -188,6 +188,14 @@ async fn rowid_as_index(
     }))
 }
 
+/// SQLite indexes values of any size. What is too long to ask for is cut, to keep the log small.
+fn logged_value(row: &str, column: &str) -> String {
+    let (value, cut) = (format!("{row}.{}", identifier(column)), MAX_KEY_BYTES + 1);
+    format!(
+        "quote(CASE WHEN length({value}) > {cut} THEN substr({value}, 1, {cut}) ELSE {value} END)"
+    )
+}
+
 struct TriggerWriter<'a> {
     table: &'a Table,
     columns: &'a [String],
@@ -210,7 +218,7 @@ impl TriggerWriter<'_> {
         }
         join(self.columns, " || ',' || ", |name| {
             let label = literal(&format!("{},", literal(name)));
-            format!("{label} || quote({row}.{})", identifier(name))
+            format!("{label} || {}", logged_value(row, name))
         })
     }
 

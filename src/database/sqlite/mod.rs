@@ -3,6 +3,7 @@
 mod catalog;
 mod indexes;
 mod install;
+mod list;
 mod log;
 mod probe;
 mod rows;
@@ -20,10 +21,11 @@ use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 
 use super::connection::{Connection, Fingerprint, ServerId};
 use super::lexer::{Syntax, Token};
+use super::list::Statements;
 use super::scan::Stored;
 use super::{Changes, Error, Listed, Migration, Scan};
 use crate::clock::{AtomicMoment, Moment};
-use crate::query::{INSTANT_COLLATION, compare_instants};
+use crate::query::{INSTANT_COLLATION, List, Page, compare_instants};
 use crate::schema::{Definition, Key, Resource, Step, Table};
 
 /// SQLite looks at the deadline after this many of its instructions.
@@ -178,6 +180,11 @@ impl Connection for Sqlite {
     ) -> Result<Vec<Option<String>>, Error> {
         self.check_file()?;
         rows::load(self.timed(), resource, keys).await
+    }
+
+    async fn list(&mut self, resource: &Resource, list: &List) -> Result<Page, Error> {
+        self.check_file()?;
+        list::read(self.timed(), Statements::new(resource, list)).await
     }
 
     async fn scan(&mut self, resource: &Resource, scan: &Scan) -> Result<Vec<Stored>, Error> {

@@ -50,7 +50,9 @@ pub async fn scan(
         part.clone().bind(&mut arguments) + &column.key_suffix
     });
     let after = |key: &[String]| format!("({}) > ({last})", key.join(", "));
-    let sql = scan.sql(resource, |key| key.join(", "), after, |column| &column.key_suffix);
+    let (sql, values) =
+        scan.sql(resource, |key| key.join(", "), after, |column| &column.key_suffix);
+    bind_all(&values, &mut arguments);
     let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(wire).await?;
     let parts = 0..resource.key.len();
     rows.iter().flat_map(|row| parts.clone().map(|at| Stored::read(row, at))).collect()
@@ -213,8 +215,16 @@ fn stored_key(column: &Column, text: &str) -> Stored {
 }
 
 fn render(resource: &Resource, row: &SqliteRow) -> Result<String, Error> {
+    render_columns(resource.columns.iter().map(|column| column.name.as_str()), row)
+}
+
+/// A row's first values as a JSON object, under these names.
+pub fn render_columns<'a>(
+    names: impl Iterator<Item = &'a str>,
+    row: &SqliteRow,
+) -> Result<String, Error> {
     let mut json = String::with_capacity(512);
-    for (at, column) in resource.columns.iter().enumerate() {
+    for (at, name) in names.enumerate() {
         let value = match Stored::read(row, at)? {
             Stored::Null => "null".to_owned(),
             Stored::Integer(integer) => integer.to_string(),
@@ -226,7 +236,7 @@ fn render(resource: &Resource, row: &SqliteRow) -> Result<String, Error> {
             Stored::Blob(bytes) => format!("\"\\\\x{}\"", hex::encode(bytes)),
         };
         let opener = if at == 0 { '{' } else { ',' };
-        _ = write!(json, "{opener}{}:{value}", quoted(&column.name));
+        _ = write!(json, "{opener}{}:{value}", quoted(name));
     }
     json.push('}');
     Ok(json)
