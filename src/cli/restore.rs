@@ -26,7 +26,8 @@ pub fn run(Arguments { backup, file }: Arguments) -> anyhow::Result<()> {
     let mut scratch = scratch.alone(0, settings.keyspace, now.cast_unsigned());
     let Restored { keys, kept } = persist::restore(&backup, options, &mut scratch)
         .with_context(|| format!("cannot restore {}", backup.display()))?;
-    say!("Restored {keys} keys to {}.", options.paths.snapshot().display());
+    let plural = if keys == 1 { "" } else { "s" };
+    say!("Restored {keys} key{plural} to {}.", options.paths.snapshot().display());
     if let Some(kept) = kept {
         say!("The data that was there is kept in {}.", kept.display());
     }

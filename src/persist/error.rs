@@ -24,7 +24,7 @@ pub enum Error {
     Damaged { path: PathBuf, offset: u64, cause: String, log: PathBuf },
     #[error(
         "{path} cannot be loaded at offset {offset}: {cause}. Nothing was changed. `levee \
-         check-aof {log}` examines it"
+         check-aof {log}` examines it; `levee restore FILE` takes in a backup"
     )]
     Refused { path: PathBuf, offset: u64, cause: String, log: PathBuf },
     #[error(
@@ -32,6 +32,11 @@ pub enum Error {
          restore FILE` takes in a backup"
     )]
     Snapshot(PathBuf, Box<rdb::Error>),
+    #[error(
+        "{0} is an append-only file, since commands follow its snapshot; give it a name that ends \
+         in .aof, and run `levee restore` on that"
+    )]
+    NotOnlySnapshot(PathBuf),
     #[error(
         "{0} is missing, though {1} names it. Nothing was changed. Put it back, or take in a \
          backup with `levee restore FILE`"

@@ -94,6 +94,8 @@ impl Health {
 
     fn set_bit(&self, bit: u8, is_set: bool) -> bool {
         let before = match is_set {
+            // Every command reads these, so they are not written for nothing.
+            _ if (self.bits.load(Relaxed) & bit != 0) == is_set => return is_set,
             true => self.bits.fetch_or(bit, Relaxed),
             false => self.bits.fetch_and(!bit, Relaxed),
         };

@@ -2,7 +2,7 @@
 //! it has been loaded, so a start-up that fails leaves the directory as it was.
 
 use std::fs::{self, File};
-use std::io::BufReader;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -78,9 +78,17 @@ pub fn count_keys(db: &Db) -> u64 {
 /// Returns how many keys had expired.
 pub fn load_snapshot(path: &Path, db: &mut Db) -> Result<u64, Error> {
     let file = File::open(path).map_err(cannot("read", path))?;
-    let loaded = load(BufReader::with_capacity(READ_BYTES, file), db, Expired::Skip);
+    let mut file = BufReader::with_capacity(READ_BYTES, file);
+    let loaded = load(&mut file, db, Expired::Skip);
     let loaded = loaded.map_err(|error| Error::Snapshot(path.to_owned(), error.into()))?;
-    Ok(loaded.skipped_keys)
+    match starts_with_command(file).map_err(cannot("read", path))? {
+        true => Err(Error::NotOnlySnapshot(path.to_owned())),
+        false => Ok(loaded.skipped_keys),
+    }
+}
+
+pub fn starts_with_command(mut source: impl BufRead) -> io::Result<bool> {
+    Ok(matches!(source.fill_buf()?, [b'*' | b'#', ..]))
 }
 
 fn foreign(found: PathBuf, paths: &Paths) -> Error {
@@ -173,8 +181,11 @@ impl Chain {
                     (sound, "its last record is torn, and `aof-load-truncated` is off".into())
                 }
                 Ending::Torn => (sound, "it ends too soon, and another file follows it".into()),
-                Ending::Damaged { offset, cause } => (offset, cause),
-                Ending::Refused { offset, cause } => {
+                // No cut mends a snapshot.
+                Ending::Damaged { offset, cause } if sound > 0 || !replayed.has_preamble => {
+                    (offset, cause)
+                }
+                Ending::Damaged { offset, cause } | Ending::Refused { offset, cause } => {
                     return Err(Error::Refused { path, offset, cause, log });
                 }
             };

@@ -102,7 +102,7 @@ fn keep_copy(mut file: &File, path: &Path) -> Result<PathBuf, Error> {
     Ok(name)
 }
 
-fn manifest_of(path: &Path) -> Result<Option<PathBuf>, Error> {
+pub(super) fn manifest_of(path: &Path) -> Result<Option<PathBuf>, Error> {
     if !fs::metadata(path).map_err(cannot("open", path))?.is_dir() {
         if is_manifest(path) {
             return Ok(Some(path.to_owned()));

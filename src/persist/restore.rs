@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -17,7 +17,8 @@ use super::jobs::write_snapshot;
 use super::manifest::Manifest;
 use super::options::{Options, Paths};
 use super::provenance::{Fingerprint, Provenance};
-use super::recovery::{Chain, count_keys, load_snapshot};
+use super::recovery::{Chain, Tear, count_keys, load_snapshot, starts_with_command};
+use super::repair::manifest_of;
 use crate::engine::Db;
 
 pub struct Restored {
@@ -33,17 +34,21 @@ pub fn restore(backup: &Path, options: &Options, scratch: &mut Db) -> Result<Res
     if paths.directory.exists() {
         directory.claim()?;
     }
-    let chain = chain_at(backup, paths)?;
+    let chain = chain_at(backup)?;
     match &chain {
         None => _ = load_snapshot(backup, scratch)?,
-        Some(chain) => _ = chain.replay(false, scratch)?,
+        Some(chain) => {
+            if let Some(Tear { path, offset }) = chain.replay(options.cuts_torn_tail, scratch)? {
+                tracing::warn!(offset, "left out a torn last record of {}", path.display());
+            }
+        }
     }
     let keys = count_keys(scratch);
 
     directory.claim()?;
     directory.read_provenance()?;
     // It may be the only copy, so it stays foreign, and safe from a save, until the log has gone.
-    let is_in_place = is_same_file(backup, &paths.snapshot());
+    let is_in_place = chain.is_none() && is_same_file(backup, &paths.snapshot());
     let draft = paths.snapshot_draft();
     if chain.is_some() {
         let source = RefCell::new(scratch);
@@ -56,18 +61,17 @@ pub fn restore(backup: &Path, options: &Options, scratch: &mut Db) -> Result<Res
 }
 
 /// `None` for a snapshot.
-fn chain_at(backup: &Path, paths: &Paths) -> Result<Option<Chain>, Error> {
-    let path = match backup.is_dir() {
-        true => backup.join(paths.manifest().file_name().expect("it has a name")),
-        false => backup.to_owned(),
-    };
-    let mut first = [0];
-    File::open(&path).and_then(|mut it| it.read(&mut first)).map_err(cannot("read", &path))?;
-    Ok(match path.extension().and_then(|it| it.to_str()) {
-        Some("manifest") => Manifest::read(&path)?.map(|it| Chain::of(&path, &it)),
-        Some("aof") => Some(Chain::single(&path)),
-        _ => matches!(&first, b"*" | b"#").then(|| Chain::single(&path)),
-    })
+fn chain_at(backup: &Path) -> Result<Option<Chain>, Error> {
+    let ends_in = |ending| backup.extension().is_some_and(|it| it == ending);
+    if ends_in("rdb") {
+        return Ok(None);
+    }
+    if let Some(path) = manifest_of(backup)? {
+        return Ok(Manifest::read(&path)?.map(|manifest| Chain::of(&path, &manifest)));
+    }
+    let has_commands = File::open(backup).map(BufReader::new).and_then(starts_with_command);
+    let has_commands = has_commands.map_err(cannot("read", backup))?;
+    Ok((has_commands || ends_in("aof")).then(|| Chain::single(backup)))
 }
 
 fn replace(directory: &mut Directory, is_in_place: bool) -> Result<Option<PathBuf>, Error> {

@@ -126,7 +126,7 @@ impl Log {
             self.write(&mut files);
         }
         // A write that is the first to find the disk behind was not held back, and so waits here.
-        let must_sync = self.policy.load() == Fsync::Always || self.begins_to_lag(&files);
+        let must_sync = self.policy.load() == Fsync::Always || self.note_lag(&files);
         let mut reached = files.written;
         drop(files);
         if must_sync && reached >= end {
@@ -182,7 +182,7 @@ impl Log {
     /// Holds writes back if the disk is behind. It is for another thread than the one that syncs.
     pub fn watch_lag(&self) {
         if let Some(files) = self.files.try_lock() {
-            self.begins_to_lag(&files);
+            self.note_lag(&files);
         }
     }
 
@@ -276,19 +276,16 @@ impl Log {
                 files.spoil_bound_successor(error);
             }
         }
-        if !self.is_behind(&files) {
-            self.health.set_lag(false);
-        }
+        self.note_lag(&files);
         *self.synced.borrow()
     }
 
-    fn is_behind(&self, files: &Files) -> bool {
+    /// Tells whether the disk has only now been found to be behind.
+    fn note_lag(&self, files: &Files) -> bool {
         let oldest = files.syncing_since.or(files.unsynced_since);
-        self.policy.load() == Fsync::EverySecond && oldest.is_some_and(|it| it.elapsed() > LAG_AGE)
-    }
-
-    fn begins_to_lag(&self, files: &Files) -> bool {
-        let begins = self.is_behind(files) && !self.health.set_lag(true);
+        let is_behind = self.policy.load() == Fsync::EverySecond
+            && oldest.is_some_and(|it| it.elapsed() > LAG_AGE);
+        let begins = !self.health.set_lag(is_behind) && is_behind;
         if begins {
             self.delayed_syncs.fetch_add(1, Ordering::Relaxed);
             tracing::warn!("the disk is slow to sync the append-only file; writes wait for it");

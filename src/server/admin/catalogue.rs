@@ -68,7 +68,15 @@ fn categories(known: &Known) -> impl Iterator<Item = &'static str> {
     let is_dangerous = has(Flags::ADMIN)
         || matches!(
             known.name,
-            "flushall" | "flushdb" | "info" | "keys" | "restore" | "role" | "sort" | "sort_ro" | "swapdb"
+            "flushall"
+                | "flushdb"
+                | "info"
+                | "keys"
+                | "restore"
+                | "role"
+                | "sort"
+                | "sort_ro"
+                | "swapdb"
         );
     let all = [
         (has(Flags::READ) && known.group != Group::Scripting).then_some("read"),
