@@ -11,6 +11,8 @@ pub mod support;
 mod admin;
 mod clients;
 mod differential;
+#[cfg(target_os = "linux")]
+mod persistence;
 mod scripts;
 mod sessions;
 mod types;

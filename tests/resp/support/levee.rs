@@ -5,11 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::path::Path;
 
 use tempfile::TempDir;
 
 use super::{Client, Program, Protocol, Reference, Request, Response};
-use crate::common::{Connection, Process};
+use crate::common::{Connection, Output, Process};
 
 /// A `levee.toml` in the making, and the environment that goes with it.
 pub struct Config {
@@ -33,6 +34,17 @@ impl Config {
             .set("engine.save", "")
             // On any machine, so that clients who race do run at once.
             .threads(2)
+    }
+
+    /// With Levee's own defaults for persistence, in a directory that outlives the node.
+    pub fn persisting_in(directory: &Path) -> Self {
+        let config = Self::new().unset("engine.appendonly").unset("engine.save");
+        config.set("engine.dir", directory.to_str().unwrap())
+    }
+
+    pub fn unset(mut self, dotted_key: &str) -> Self {
+        self.settings.remove(dotted_key);
+        self
     }
 
     pub fn set(mut self, dotted_key: &str, value: impl Into<toml::Value>) -> Self {
@@ -64,11 +76,22 @@ impl Config {
 
     /// Runs `levee serve` and waits for nothing, for settings that it may refuse.
     pub fn spawn(self) -> (Process, TempDir) {
+        self.spawn_command(&["serve"])
+    }
+
+    /// Runs one of Levee's commands to its end.
+    #[track_caller]
+    pub fn run(self, arguments: &[&str]) -> Output {
+        let (mut process, _directory) = self.spawn_command(arguments);
+        process.wait()
+    }
+
+    fn spawn_command(self, arguments: &[&str]) -> (Process, TempDir) {
         let directory = TempDir::new().unwrap();
         let lines = self.settings.iter().map(|(key, value)| format!("{key} = {value}\n"));
         std::fs::write(directory.path().join("levee.toml"), lines.collect::<String>()).unwrap();
         std::fs::write(directory.path().join("empty.db"), "").unwrap();
-        let mut program = Program::levee(directory.path(), &["serve"]);
+        let mut program = Program::levee(directory.path(), arguments);
         for (name, value) in &self.environment {
             program = program.env(name, value);
         }

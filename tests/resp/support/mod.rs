@@ -6,9 +6,11 @@
 //! ```
 
 mod levee;
+mod library;
 mod reference;
 
 pub use levee::{Config, Levee};
+pub use library::build_library;
 pub use reference::Reference;
 
 pub use crate::common::resp::{Client, Command, Protocol, Value};

@@ -1,0 +1,171 @@
+//! SAVE, BGSAVE, LASTSAVE, WAITAOF, the `save` rules, and what INFO and /metrics say of them.
+
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
+
+use super::disk::Disk;
+use super::{Data, run_all, stop};
+use crate::support::{Command, Request};
+
+const BRIEF: Duration = Duration::from_millis(50);
+
+#[test]
+fn the_defaults_are_those_of_redis_but_for_appendonly() {
+    let data = Data::new();
+    let levee = data.serve();
+
+    let settings = levee.connect().run("CONFIG GET *");
+
+    for (name, value) in [
+        ("appendonly", "yes"),
+        ("appendfsync", "everysec"),
+        ("save", "3600 1 300 100 60 10000"),
+        ("dbfilename", "dump.rdb"),
+        ("auto-aof-rewrite-min-size", "67108864"),
+        ("stop-writes-on-bgsave-error", "yes"),
+    ] {
+        assert_eq!(settings.field(name).text(), value);
+    }
+    levee.connect().run("CONFIG SET save '60 1 5'").is_error("ERR CONFIG SET failed");
+}
+
+#[test]
+fn files_have_the_names_that_are_set_and_only_their_user_can_read_them() {
+    let data = Data::new();
+    let config = || {
+        let config = data.config().set("engine.dbfilename", "a.rdb");
+        config.set("engine.appendfilename", "b \"c\"").set("engine.appenddirname", "d")
+    };
+    run_all(&mut config().serve().connect(), &["SAVE", "SET k v"]);
+
+    config().serve().connect().run("GET k").is("'v'");
+    let names = Vec::from_iter(data.files().into_keys());
+    assert_eq!(names[..2], ["a.rdb", "d/b \"c\".1.base.rdb"]);
+    for name in names.iter().map(String::as_str).chain(["", "d"]) {
+        assert_eq!(data.file(name).metadata().unwrap().permissions().mode() & 0o077, 0, "{name}");
+    }
+}
+
+#[test]
+fn only_the_caller_waits_for_save() {
+    let (data, disk) = (Data::new(), Disk::new());
+    let levee = disk.attach(data.without_log()).serve();
+    let (mut saver, mut other) = (levee.connect(), levee.connect());
+    disk.hang("snapshot.draft");
+
+    saver.send_all(["SET k saved", "SAVE", "PING"]);
+    saver.receive().is_ok();
+    disk.wait_until_hanging();
+    other.run("SET k later").is_ok();
+    assert!(saver.receive_within(BRIEF).is_none());
+    disk.mend();
+
+    saver.receive().is_ok();
+    saver.receive().is("+PONG");
+    assert_eq!(other.info("rdb_changes_since_last_save"), "1");
+    other.run("LASTSAVE").is(other.info("rdb_last_save_time"));
+    drop(levee);
+    data.starts_with("saved");
+}
+
+#[test]
+fn bgsave_saves_what_came_before_it_in_a_pipeline_and_nothing_after() {
+    let data = Data::new();
+    let levee = data.without_log().serve();
+    let mut client = levee.connect();
+
+    client.pipeline(["SET k before", "BGSAVE", "SET k after"])[1].is("+Background saving started");
+
+    client.wait_for_info("rdb_saves", 1);
+    drop(levee);
+    data.starts_with("before");
+}
+
+#[test]
+fn one_job_runs_at_a_time_and_the_other_is_refused_or_scheduled() {
+    let (data, disk) = (Data::new(), Disk::new());
+    let levee = disk.attach(data.config()).serve();
+    let mut client = levee.connect();
+
+    disk.hang("snapshot.draft");
+    client.run("BGSAVE").is("+Background saving started");
+    client.run("BGSAVE").is("-ERR Background save already in progress");
+    client.run("SAVE").is("-ERR Background save already in progress");
+    client.run("BGREWRITEAOF").is("+Background append only file rewriting scheduled");
+    assert_eq!(client.info("rdb_bgsave_in_progress"), "1");
+    assert_eq!(client.info("aof_rewrite_scheduled"), "1");
+
+    disk.hang("base.rdb");
+    client.wait_for_info("aof_rewrite_in_progress", 1);
+    client.run("BGREWRITEAOF").is_error("ERR Background append only file rewriting already in");
+    client.run("BGSAVE").is_error("ERR Another child process is active");
+    client.run("BGSAVE SCHEDULE").is("+Background saving scheduled");
+    disk.mend();
+    client.wait_for_info("rdb_saves", 2);
+
+    client.pipeline(["MULTI", "SAVE", "EXEC"])[2].is_error("EXECABORT");
+    client.pipeline(["MULTI", "BGSAVE", "EXEC"])[2].is("[+Background saving scheduled]");
+    client.wait_for_info("rdb_saves", 3);
+    let metrics = levee.http(Request::get("/metrics")).body;
+    let line = r#"levee_engine_disk_jobs_total{kind="save",result="ok"} 3"#;
+    assert!(metrics.contains(line), "{metrics}");
+}
+
+#[test]
+fn a_save_rule_saves_once_it_is_met() {
+    let data = Data::new();
+    let levee = data.without_log().set("engine.save", "1 2").serve();
+    let mut client = levee.connect();
+
+    run_all(&mut client, &["SET k one", "SET k two"]);
+
+    client.wait_for_info("rdb_saves", 1);
+    assert_eq!(client.info("rdb_changes_since_last_save"), "0");
+    drop(levee);
+    data.starts_with("two");
+}
+
+#[test]
+fn compression_and_the_checksum_can_be_turned_off() {
+    let (data, value) = (Data::new(), "a".repeat(10_000));
+    let levee = data.without_log().serve();
+    let mut client = levee.connect();
+    client.pipeline([Command::from("SET k").arg(&value), "SAVE".into()])[1].is_ok();
+    assert!(data.read("dump.rdb").len() < 1000);
+
+    run_all(&mut client, &["CONFIG SET rdbcompression no rdbchecksum no", "SAVE"]);
+
+    let snapshot = data.read("dump.rdb");
+    assert!(snapshot.len() > 10_000 && snapshot.ends_with(&[0; 8]));
+    stop(levee).succeeded();
+    data.starts_with(&value);
+}
+
+#[test]
+fn waitaof_waits_for_a_sync_whatever_the_policy() {
+    let (data, disk) = (Data::new(), Disk::new());
+    let levee = disk.attach(data.config().set("engine.appendfsync", "no")).serve();
+    let mut client = levee.connect();
+    disk.hang("incr.aof");
+
+    client.pipeline(["SET k v", "WAITAOF 1 0 10"])[1].is("[0, 0]");
+    client.pipeline(["MULTI", "WAITAOF 1 0 0", "EXEC"])[2].is("[[0, 0]]");
+    assert!(client.send("WAITAOF 1 0 0").receive_within(BRIEF).is_none());
+    disk.mend();
+
+    client.receive().is("[1, 0]");
+    client.run("WAITAOF 0 0 0").is("[1, 0]");
+    client.run("CONFIG SET appendonly no").is_ok();
+    client.run("WAITAOF 1 0 0").is_error("ERR WAITAOF cannot be used when numlocal is set");
+}
+
+#[test]
+fn an_expiry_reaches_the_file_with_no_client_to_commit_it() {
+    let data = Data::new();
+    let levee = data.serve();
+
+    levee.connect().run("SET k v PX 1").is_ok();
+
+    let has_removal = || data.read(super::FIRST_INCREMENT).ends_with(b"DEL\r\n$1\r\nk\r\n");
+    crate::support::wait_until("the removal is written", has_removal);
+}
