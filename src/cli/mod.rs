@@ -9,6 +9,7 @@ macro_rules! say {
 }
 
 mod check;
+mod check_rdb;
 mod demo;
 mod init;
 mod restore;
@@ -51,6 +52,8 @@ enum Command {
     Watch(watch::Arguments),
     /// Hold the configuration against the database
     Check(ConfigFile),
+    /// Check a snapshot, and count its keys
+    CheckRdb(check_rdb::Arguments),
     /// Load a resource's rows into the cache of a running node
     Warm(warm::Arguments),
     /// Replace the engine's data with a backup, and keep what is replaced
@@ -94,6 +97,7 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Serve(file) => serve::run(&file.load()?, |_| ()).await,
             Command::Watch(arguments) => watch::run(arguments).await,
             Command::Warm(arguments) => warm::run(arguments).await,
+            Command::CheckRdb(arguments) => check_rdb::run(arguments),
             Command::Check(file) => check::run(&file.load()?).await,
         }
     });

@@ -14,6 +14,8 @@ use crate::engine::values::Item;
 
 /// How much the window takes from the source at once: little enough to stay in the cache.
 const STEP_BYTES: usize = 64 << 10;
+/// How much room is kept after a large string.
+const KEPT_BYTES: usize = 16 << 20;
 /// Collections keep their elements' lengths in 32 bits, and no setting allows a longer string.
 const MAX_STRING_BYTES: u64 = 2 << 30;
 
@@ -156,6 +158,10 @@ impl<R: BufRead> Input<R> {
     #[cold]
     fn fill(&mut self, len: usize) -> Result<(), Problem> {
         self.slide();
+        self.window.shrink_to(len.max(KEPT_BYTES));
+        if self.expanded.len() > KEPT_BYTES {
+            self.expanded = Vec::new();
+        }
         while self.window.len() < len {
             self.source.consume(std::mem::take(&mut self.borrowed));
             let arrived = match self.source.fill_buf() {

@@ -45,6 +45,10 @@ impl<'a> Elements<'a> {
         }
     }
 
+    pub fn bytes_left(&self) -> usize {
+        self.rest.len()
+    }
+
     /// None once all have been taken, if they were as many as the header said.
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Item<'a>>, Problem> {

@@ -40,7 +40,9 @@ impl Compressor {
         while let Some(word) = word_at(input, at) {
             let place = origin + at as u32;
             let distance = (place - std::mem::replace(&mut table[hash(word)], place)) as usize;
-            if distance > MAX_DISTANCE || word_at(input, at - distance) != Some(word) {
+            // One branch for both conditions, since by itself the first cannot be predicted.
+            let earlier = word_at(input, at.saturating_sub(distance)).unwrap_or_default();
+            if (earlier ^ word) as usize | (distance - 1) / MAX_DISTANCE != 0 {
                 // Longer steps as matches fail to come, so that noise takes little time.
                 at += 1 + ((at - literals_from) >> 5);
                 continue;

@@ -13,6 +13,7 @@ mod clients;
 mod differential;
 #[cfg(target_os = "linux")]
 mod persistence;
+mod rdb;
 mod scripts;
 mod sessions;
 mod types;

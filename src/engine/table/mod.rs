@@ -162,6 +162,19 @@ impl<B: Backing<Slot: Clone> + Clone> Table<B> {
 }
 
 impl<B: Backing> Table<B> {
+    /// An empty table that has the segments which `len` slots will need.
+    pub fn with_capacity(len: usize) -> Self {
+        let count = len.div_ceil(SEGMENT_CAPACITY).next_power_of_two().min(1 << POSITION_BITS);
+        let (depth, generation) = (count.ilog2(), rand::random::<u16>().into());
+        let capacity = len.min(SEGMENT_CAPACITY);
+        let segment =
+            |at| Segment::new(at << (POSITION_BITS - depth), depth as u8, generation, capacity);
+        let directory: Vec<u32> = (0..count as u32).collect();
+        let segments: Vec<_> = directory.iter().map(|&at| Piece::Own(segment(at))).collect();
+        let footprint = segments.iter().map(|segment| segment.footprint()).sum();
+        Self { directory, depth: depth as u8, segments, len: 0, footprint }
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

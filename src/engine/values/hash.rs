@@ -47,7 +47,7 @@ impl Hash {
         let len = items.len() / 2;
         let is_table = len > packing.max_entries.min(MAX_ITEMS / 2) || !items.is_within(packing);
         let mut entry = if is_table && dict::is_worthwhile(len, items.packed_len()) {
-            let dict = Some(pairs(items.iter()).collect()).filter(|it: &Dict| it.len() == len)?;
+            let dict: Dict = Dict::of_distinct(len, pairs(items.iter()))?;
             Entry::of_object(Self::KIND, key, dict).until(deadline)
         } else {
             items.are_distinct(2).then(|| items.to_entry(Self::KIND, key, deadline))?

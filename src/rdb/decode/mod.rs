@@ -71,6 +71,7 @@ impl<R: BufRead> Decoder<R> {
     fn collection(&mut self, tag: u8, header: Header) -> Decoded {
         self.items.clear();
         self.scores.clear();
+        self.scores.shrink_to(1 << 16);
         match (tag, self.dialect) {
             (tag::LIST, _) => self.list_of_strings(header),
             (tag::LIST_ZIPLIST, _) => self.list_in_ziplist(header),

@@ -96,6 +96,9 @@ fn read_node(base: Id, mut elements: Elements, log: &mut Log) -> Result<(), Prob
     gather(elements, name_count, &mut items)?;
     require(count(elements)? == 0, BAD_NODE)?;
     let (mut node, mut last) = (Node::empty(base, &items), log.last_id);
+    if deleted == 0 {
+        node.reserve(elements.bytes_left());
+    }
     for _ in 0..len.saturating_add(deleted) {
         let flags = integer(elements)?;
         let millis = base.millis.wrapping_add_signed(integer(elements)?);

@@ -23,7 +23,7 @@ impl Reference {
 
     /// Redis cannot pick a port itself, and one that was free a moment ago may be taken by now.
     #[track_caller]
-    pub(super) fn start_program(program: &str, options: &[String]) -> Self {
+    pub fn start_program(program: &str, options: &[String]) -> Self {
         let mut attempts_left = 5;
         loop {
             let mut server = Self::spawn(program, options);

@@ -29,6 +29,31 @@ pub struct Lookup<'a, const VALUES: bool = true> {
 }
 
 impl<const VALUES: bool> Dict<VALUES> {
+    /// None if a field is twice among the `len` pairs.
+    pub fn of_distinct<'a>(
+        len: usize,
+        mut pairs: impl Iterator<Item = (Item<'a>, Item<'a>)>,
+    ) -> Option<Self> {
+        const BATCH: usize = 16;
+        let (mut table, mut digits) =
+            (Table::<Arena<VALUES>>::with_capacity(len), itoa::Buffer::new());
+        let mut batch = Vec::with_capacity(BATCH);
+        for _ in 0..len.div_ceil(BATCH) {
+            // So that the cache misses overlap.
+            for (field, value) in pairs.by_ref().take(BATCH) {
+                let hash = hash_of(field.text(&mut digits));
+                table.prefetch(hash);
+                batch.push((hash, field, value));
+            }
+            for (hash, field, value) in batch.drain(..) {
+                let field = field.text(&mut digits);
+                table.find(hash, field).is_none().then_some(())?;
+                table.insert(hash, |arena| arena.add(field, value));
+            }
+        }
+        Some(Self(table))
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }

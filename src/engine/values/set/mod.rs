@@ -83,9 +83,8 @@ impl Set {
         let len = members.len();
         let is_table = len > packing.max_entries.min(MAX_ITEMS) || !members.is_within(packing);
         let mut entry = if is_table && dict::is_worthwhile(len, members.packed_len()) {
-            let table: Members = members.iter().map(|it| (it, Item::Bytes(&[]))).collect();
-            (table.len() == len)
-                .then(|| Entry::of_object(Self::KIND, key, table).until(deadline))?
+            let table = Members::of_distinct(len, members.iter().map(|it| (it, Item::Bytes(&[]))))?;
+            Entry::of_object(Self::KIND, key, table).until(deadline)
         } else {
             members.are_distinct(1).then(|| members.to_entry(Self::KIND, key, deadline))?
         };

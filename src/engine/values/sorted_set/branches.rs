@@ -78,10 +78,6 @@ impl Branches {
         self.descend(|links| links[links[1..].partition_point(&starts_below)].node)
     }
 
-    pub fn last_leaf(&self) -> Id {
-        self.descend(|links| links[links.len() - 1].node)
-    }
-
     /// The leaf that holds a rank, and where in it. Beyond the last rank is the last leaf's end.
     pub fn locate(&self, mut rank: usize) -> (Id, usize) {
         let leaf = self.descend(|mut links| {

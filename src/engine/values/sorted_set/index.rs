@@ -66,6 +66,10 @@ impl Backing for Unbacked {
 pub struct Index(Table<Unbacked>);
 
 impl Index {
+    pub fn with_capacity(len: usize) -> Self {
+        Self(Table::with_capacity(len))
+    }
+
     /// As [`crate::engine::Object::share`].
     pub fn share(&mut self) -> Self {
         Self(self.0.share())

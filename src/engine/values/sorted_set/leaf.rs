@@ -132,6 +132,22 @@ impl Leaf {
         self.heads.insert(at, Head { score, fingerprint, start: start as u32 });
     }
 
+    /// Adds an element at the end of a draft, which takes more room than it needs.
+    #[inline]
+    pub fn push(&mut self, member: &[u8], score: f64) {
+        let (fingerprint, start) = (Fingerprint::of(member), self.members.len() as u32);
+        self.heads.push(Head { score, fingerprint, start });
+        self.members.extend_from_slice(member);
+    }
+
+    /// Empties a draft into a leaf.
+    pub fn take_snug(&mut self) -> Self {
+        let leaf = Self { heads: snug(&self.heads), members: snug(&self.members), ..*self };
+        self.heads.clear();
+        self.members.clear();
+        leaf
+    }
+
     pub fn remove(&mut self, range: Range<usize>) {
         let bytes = self.start(range.start)..self.start(range.end);
         self.heads[range.end..].iter_mut().for_each(|head| head.start -= bytes.len() as u32);
@@ -181,8 +197,12 @@ fn grow<T>(vector: &mut Vec<T>, more: usize) {
 fn shrink<T: Copy>(vector: &mut Vec<T>) {
     let unused = vector.capacity() - vector.len();
     if unused > vector.capacity() / 3 && unused * size_of::<T>() > 128 {
-        let mut smaller = Vec::with_capacity(snug_capacity::<T>(vector.len()));
-        smaller.extend_from_slice(vector);
-        *vector = smaller;
+        *vector = snug(vector);
     }
+}
+
+fn snug<T: Copy>(elements: &[T]) -> Vec<T> {
+    let mut vector = Vec::with_capacity(snug_capacity::<T>(elements.len()));
+    vector.extend_from_slice(elements);
+    vector
 }

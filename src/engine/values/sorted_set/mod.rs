@@ -76,6 +76,10 @@ impl SortedSet {
         elements.reserve_exact(scores.len());
         elements
             .extend(members.iter().zip(scores).map(|(member, &score)| Element { member, score }));
+        // A snapshot has them from the highest down, which is the worst order for a short sort.
+        if scores.first() > scores.last() {
+            elements.reverse();
+        }
         elements.sort_unstable_by(Element::order);
         let is_small = can_pack(scores.len(), [], packing)
             && members.is_within(packing)

@@ -80,12 +80,17 @@ impl Object for Tree {
 
 impl Tree {
     pub fn of_ordered<'a>(elements: impl Iterator<Item = Element<'a>>) -> Self {
-        let (mut tree, mut digits) = (Self::default(), itoa::Buffer::new());
+        let index = Index::with_capacity(elements.size_hint().0);
+        let (mut tree, mut digits) = (Self { index, ..Self::default() }, itoa::Buffer::new());
+        let mut draft = Leaf::default();
         for Element { member, score } in elements {
-            let leaf = tree.branches.last_leaf();
-            let end = Spot { leaf, at: tree.leaf(leaf).len() };
-            tree.insert_at(end, member.text(&mut digits), score);
+            let member = member.text(&mut digits);
+            if !draft.has_room_for(member) {
+                tree.append(draft.take_snug());
+            }
+            draft.push(member, score);
         }
+        tree.append(draft.take_snug());
         tree
     }
 
@@ -209,6 +214,21 @@ impl Tree {
         change(leaf);
         self.leaf_bytes += leaf.footprint();
         self.branches.update(leaf.link(id));
+    }
+
+    /// Adds a leaf at the end of a tree that has only ever grown this way.
+    fn append(&mut self, new: Leaf) {
+        let id = if self.len() == 0 { 0 } else { self.leaves.len() as Id };
+        let fingerprints = new.fingerprints(0..new.len());
+        self.index.prefetch(fingerprints.clone());
+        fingerprints.for_each(|fingerprint| self.index.insert(fingerprint, id));
+        if id == 0 {
+            return self.change(id, |leaf| *leaf = new);
+        }
+        self.branches.insert(id - 1, new.link(id));
+        self.leaf_bytes += new.footprint();
+        self.leaves.push(Arc::new(new));
+        self.chain(Some(id - 1), Some(id));
     }
 
     fn insert_at(&mut self, mut spot: Spot, member: &[u8], score: f64) {

@@ -60,6 +60,12 @@ impl Node {
         node
     }
 
+    /// Makes room for entries that are about to come. Closing gives back what they do not use.
+    pub fn reserve(&mut self, len: usize) {
+        self.extend(len);
+        self.used -= len as u32;
+    }
+
     pub fn len(&self) -> usize {
         self.len as usize
     }
