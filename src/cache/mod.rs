@@ -165,6 +165,12 @@ impl Cache {
         Some(look(&self.slots[self.number_of(name)?].standing.load()))
     }
 
+    /// Starts fetching rows into the processor's cache, given each one's resource by number and its
+    /// key as a client wrote it. That misses a key of several columns, or one that is oddly spelled.
+    pub fn prefetch<'k>(&self, keys: impl Iterator<Item = (usize, &'k [u8])>) {
+        self.shared.rows.prefetch(keys);
+    }
+
     /// Where work runs that must not wait for a thread that serves clients.
     pub fn background(&self) -> &Handle {
         &self.shared.background

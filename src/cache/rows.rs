@@ -143,6 +143,12 @@ impl Rows {
         self.0.read(&engine_key(resource, key), now.millis(), |entry| look(StoredRow(entry)))
     }
 
+    /// As [`super::Cache::prefetch`].
+    pub fn prefetch<'k>(&self, keys: impl Iterator<Item = (usize, &'k [u8])>) {
+        self.0
+            .prefetch(keys.map(|(resource, text)| engine_key(resource as u16, &Key::guess(text))));
+    }
+
     pub fn peek<T>(
         &self,
         resource: u16,

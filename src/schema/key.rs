@@ -27,6 +27,13 @@ impl Key {
         self.0.push(0);
     }
 
+    /// What a key would be if it had one column, spelled like this. It is only fit to be hashed.
+    pub fn guess(text: &[u8]) -> Self {
+        let mut key = Self::from_bytes(text);
+        key.0.push(0);
+        key
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }

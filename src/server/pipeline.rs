@@ -142,7 +142,7 @@ impl Session<'_> {
         while window.done < window.requests.len() {
             let known = window.requests[window.done].known;
             let ran = if known.is_some_and(|it| self.is_for_rows(it)) {
-                self.run_next(window, turn, Self::step_on_rows)
+                self.run_on_rows(window, turn)
             } else {
                 let alone = wants_alone || known.is_some_and(|it| it.flags.contains(Flags::ALONE));
                 let options = self.settings.keyspace;
@@ -170,6 +170,18 @@ impl Session<'_> {
             };
         }
         Ok(())
+    }
+
+    /// Runs one request, without passing the gate.
+    fn run_on_rows(&mut self, window: &mut Window, turn: Turn) -> Result<(), Halt> {
+        let (next, after) = (&window.requests[window.done], window.requests.get(window.done + 1));
+        self.shares_timing = self.can_share_timing(next, after);
+        if after.is_some() && !std::mem::replace(&mut window.is_prefetched, true) {
+            self.prefetch_rows(window.ahead());
+        }
+        let ran = self.run_next(window, turn, Self::step_on_rows);
+        self.shares_timing = false;
+        ran
     }
 
     /// Runs as many of the window's requests as it can in one passage through the gate.

@@ -19,8 +19,8 @@ use crate::command::{
     Group, MAX_REPLY_BYTES, Outcome, REPLY_TOO_LARGE, Scan, Stop, check_flush_mode,
 };
 use crate::database;
-use crate::engine::Kind;
 use crate::engine::values::Item;
+use crate::engine::{Kind, LOOKAHEAD};
 use crate::resp::{Args, Protocol, Reply};
 use crate::schema::{Key, Resource};
 
@@ -41,6 +41,12 @@ impl Session<'_> {
                 || known.name.ends_with("unsubscribe")
         };
         self.database == ROWS && (matches!(known.run, Run::Data(_)) || !is_general())
+    }
+
+    /// As [`Session::prefetch`], for the GETs of a pipeline.
+    pub fn prefetch_rows<'a>(&self, requests: impl Iterator<Item = (&'static Known, Args<'a>)>) {
+        let gets = requests.filter(|(known, _)| known.name == "get");
+        prefetch(&self.server.cache, gets.filter_map(|(_, args)| args.get(1).copied()));
     }
 
     pub fn step_on_rows(&mut self, known: &'static Known, args: Args) -> Result<(), Halt> {
@@ -93,6 +99,9 @@ fn read_cached(
     }
     let arrival = Moment::now();
     for (at, name) in names.iter().enumerate() {
+        if is_many && at % LOOKAHEAD == 0 {
+            prefetch(cache, names[at..].iter().copied());
+        }
         let missed = with_address(cache, name, |served, key| {
             let answered = served.read_cached(&key, arrival, |_, row| match row {
                 Some(row) if row.short_json().is_none() => reply.bulk_shared(row.to_row().json),
@@ -108,6 +117,12 @@ fn read_cached(
         }
     }
     Ok(None)
+}
+
+fn prefetch<'a>(cache: &Cache, names: impl Iterator<Item = &'a [u8]>) {
+    let locate =
+        |name| resource_of(cache, name).map(|(number, colon)| (number, &name[colon + 1..]));
+    cache.prefetch(names.filter_map(locate));
 }
 
 async fn read(addresses: Vec<Address>, is_many: bool, protocol: Protocol) -> Reply {
@@ -199,9 +214,7 @@ fn with_address<T>(
     name: &[u8],
     look: impl FnOnce(&Arc<CachedResource>, Key) -> T,
 ) -> Outcome<T> {
-    // A resource's name may have colons of its own.
-    let colon = memchr::memchr_iter(b':', name).find(|&at| cache.number_of(&name[..at]).is_some());
-    let found = colon.and_then(|colon| {
+    let found = resource_of(cache, name).and_then(|(_, colon)| {
         cache.resource(&name[..colon], |standing| {
             let served = standing
                 .as_ref()
@@ -218,6 +231,11 @@ fn with_address<T>(
     found.unwrap_or(Err(Stop::error(
         "ERR no resource has that name; a key in database 16 is a resource, a colon and a row's key, such as products:42",
     )))
+}
+
+/// The resource's number, and where its name ends, which may have colons of its own.
+fn resource_of(cache: &Cache, name: &[u8]) -> Option<(usize, usize)> {
+    memchr::memchr_iter(b':', name).find_map(|at| Some((cache.number_of(&name[..at])?, at)))
 }
 
 fn name_of(resource: &Resource, key: &Key) -> String {

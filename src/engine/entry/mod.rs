@@ -219,6 +219,12 @@ impl Entry {
         prefetch(self.0.as_ptr(), 96);
     }
 
+    /// Fetches as much as a small row has.
+    #[inline]
+    pub fn prefetch_row(&self) {
+        prefetch(self.0.as_ptr(), 384);
+    }
+
     /// Fetches the header, the deadline and a short key.
     #[inline]
     pub fn prefetch_start(&self) {

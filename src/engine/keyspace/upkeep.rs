@@ -32,9 +32,10 @@ impl Policy {
     }
 }
 
-/// Redis carries good candidates over from one sample to the next. Larger samples do as well, and
-/// need no state that threads share.
-const SAMPLE_FACTOR: usize = 3;
+/// Redis carries good candidates over from one sample of five to the next, and so evicts from the
+/// worst fifth. The worst of ten is as bad on average, and needs no state that threads share. Each
+/// entry in a sample is a cache miss, and together they are most of an eviction's work.
+const SAMPLE_FACTOR: usize = 2;
 
 /// No key fits in less, with its table. Under a lower limit even an empty keyspace is full.
 const FIRST_KEY_BYTES: u64 = 64;
@@ -82,9 +83,8 @@ impl Db<'_> {
         self.hold(Shards(1 << victim.shard));
         // Another thread may have changed the key while its shard was not held.
         let volatile_only = self.options.policy.spares_persistent_keys();
-        let may_go = |entry: &Entry| !volatile_only || entry.deadline().is_some();
         self.within(victim.database, |db| {
-            if db.peek_entry(&victim.key).is_some_and(may_go)
+            if (!volatile_only || db.peek_entry(&victim.key).and_then(Entry::deadline).is_some())
                 && let Some(entry) = db.take(&victim.key, Event::EVICTED)
             {
                 db.totals.evicted += 1;

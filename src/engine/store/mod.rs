@@ -8,10 +8,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 use rand::{Rng, RngExt};
+use smallvec::SmallVec;
 
 use super::entries::Entries;
 use super::{
-    Cursor, Entry, Millis, SHARDS, StripedLock, hash_of, scan_in_steps, scan_shards, shard_of,
+    Cursor, Entry, LOOKAHEAD, Millis, SHARDS, StripedLock, hash_of, scan_in_steps, scan_shards,
+    shard_of,
 };
 
 const EVICTION_SAMPLES: usize = 8;
@@ -57,6 +59,15 @@ impl Store {
         let hash = hash_of(key);
         let shard = self.shards[shard_of(hash)].read();
         shard.get(hash, key).filter(|entry| !entry.is_expired(now)).map(look)
+    }
+
+    /// Starts fetching the entries of the first few keys, so that their cache misses overlap.
+    pub fn prefetch(&self, keys: impl Iterator<Item = impl AsRef<[u8]>>) {
+        let hashes = keys.take(LOOKAHEAD).map(|key| hash_of(key.as_ref()));
+        let hashes: SmallVec<[u64; LOOKAHEAD]> = hashes.collect();
+        let shard = |hash| self.shards[shard_of(hash)].read();
+        hashes.iter().for_each(|&hash| shard(hash).prefetch(hash));
+        hashes.iter().for_each(|&hash| _ = shard(hash).guess(hash).map(Entry::prefetch_row));
     }
 
     /// Shows `look` the entries of one segment, and returns where to go on, or `None` at the end.
