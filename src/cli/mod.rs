@@ -9,6 +9,7 @@ macro_rules! say {
 }
 
 mod check;
+mod check_aof;
 mod check_rdb;
 mod demo;
 mod init;
@@ -56,6 +57,8 @@ enum Command {
     CheckRdb(check_rdb::Arguments),
     /// Load a resource's rows into the cache of a running node
     Warm(warm::Arguments),
+    /// Check the append-only file, and with --fix cut it back to what is sound
+    CheckAof(check_aof::Arguments),
     /// Replace the engine's data with a backup, and keep what is replaced
     Restore(restore::Arguments),
 }
@@ -91,6 +94,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         // With a handler, a write beyond `ulimit -f` fails like any other, and does not kill.
         _ = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
         match command {
+            Command::CheckAof(arguments) => check_aof::run(arguments),
             Command::Restore(arguments) => restore::run(arguments),
             Command::Demo(arguments) => demo::run(arguments).await,
             Command::Init(arguments) => init::run(arguments).await,

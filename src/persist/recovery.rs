@@ -173,6 +173,9 @@ impl Chain {
             let is_followed_base = at == 0 && self.has_base && self.files.len() > 1;
             let is_tail = !is_followed_base && lens[at + 1..].iter().all(|&len| len == 0);
             let (offset, cause) = match replayed.ending {
+                Ending::Whole if sound == 0 && path.extension().is_some_and(|it| it == "rdb") => {
+                    (0, "it is empty, as no snapshot is".into())
+                }
                 Ending::Whole => continue,
                 Ending::Torn if is_tail && allows_tear => {
                     return Ok(Some(Tear { path, offset: sound }));

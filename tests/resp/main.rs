@@ -9,6 +9,7 @@ pub mod common;
 pub mod support;
 
 mod admin;
+mod append_only;
 mod clients;
 mod differential;
 #[cfg(target_os = "linux")]

@@ -11,6 +11,7 @@ mod hyperloglog;
 mod keys;
 mod lists;
 mod mixed;
+mod replay;
 mod rig;
 mod sets;
 mod sorted_sets;

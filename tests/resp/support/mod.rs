@@ -5,10 +5,12 @@
 //! levee.connect().run("CONFIG GET maxmemory").is("['maxmemory', '2097152']");
 //! ```
 
+mod contents;
 mod levee;
 mod library;
 mod reference;
 
+pub use contents::{Contents, is_redis};
 pub use levee::{Config, Levee};
 pub use library::build_library;
 pub use reference::Reference;

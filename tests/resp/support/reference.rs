@@ -5,7 +5,7 @@ use std::net::{SocketAddr, TcpListener};
 use tempfile::TempDir;
 
 use super::{Client, Program, wait_until};
-use crate::common::Process;
+use crate::common::{Output, Process};
 
 pub struct Reference {
     pub(super) process: Process,
@@ -16,9 +16,14 @@ pub struct Reference {
 impl Reference {
     #[track_caller]
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    #[track_caller]
+    pub fn start_with(options: &[&str]) -> Self {
         let program = std::env::var("LEVEE_TEST_REFERENCE");
         let program = program.expect("LEVEE_TEST_REFERENCE is not set: run this with tests/run");
-        Self::start_program(&program, &[])
+        Self::start_program(&program, &Vec::from_iter(options.iter().map(ToString::to_string)))
     }
 
     /// Redis cannot pick a port itself, and one that was free a moment ago may be taken by now.
@@ -51,6 +56,10 @@ impl Reference {
         let process =
             Program::new(program, directory.path(), &arguments).env("LC_ALL", "C").spawn();
         Self { process, address, directory }
+    }
+
+    pub fn log(&mut self) -> Output {
+        self.process.output()
     }
 
     #[track_caller]

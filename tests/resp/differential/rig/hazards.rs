@@ -37,7 +37,7 @@ pub fn timeouts(command: &Command) -> impl Iterator<Item = &[u8]> {
     positions.into_iter().map(|at| command.word(at))
 }
 
-fn may_wait_long(command: &Command) -> bool {
+pub fn may_wait_long(command: &Command) -> bool {
     let brief: &[&str] =
         if command.name().starts_with('X') { &BRIEF_MILLISECONDS } else { &BRIEF_SECONDS };
     timeouts(command).any(|timeout| brief.iter().all(|it| it.as_bytes() != timeout))

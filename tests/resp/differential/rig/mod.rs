@@ -8,6 +8,7 @@
 //! | `pair` | Sends to both servers, compares, and reports |
 //! | `unspecified`, `dialogues` | Where two correct servers may differ, and what is checked there |
 //! | `data_set` | Compares all that is stored |
+//! | `history` | Runs the steps on one server, for a replay of its append-only file |
 //! | `older` | What is left out when the reference is older than Valkey 9 |
 
 mod data_set;
@@ -15,6 +16,7 @@ mod dialogues;
 mod generator;
 mod grammar;
 mod hazards;
+mod history;
 mod older;
 mod pair;
 mod unspecified;
@@ -22,6 +24,7 @@ mod vocabulary;
 mod words;
 
 use generator::Generator;
+pub use history::live;
 use pair::Pair;
 
 use crate::support::{Config, Protocol, Reference};

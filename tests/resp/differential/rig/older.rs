@@ -52,10 +52,6 @@ pub fn adapt(step: Vec<Command>) -> Vec<Command> {
 
 fn has_another_effect(command: &Command) -> bool {
     let name = command.name();
-    let is_loose_float = |word: &Vec<u8>| {
-        let number = word.strip_prefix(b"(").unwrap_or(word);
-        number.starts_with(b"0x") || number.starts_with(b" ")
-    };
     match name.as_str() {
         "CONFIG" => command.word(2).starts_with(b"set-max-listpack"),
         "LREM" => command.integer(2) == Some(i64::MIN),
@@ -65,11 +61,16 @@ fn has_another_effect(command: &Command) -> bool {
         // It lets the last ID fall below a deleted one.
         "XSETID" => true,
         "ZRANK" | "ZREVRANK" => command.0.len() > 3,
-        _ if name.starts_with('Z') || name.starts_with("GEO") => {
-            command.0.iter().any(is_loose_float)
-        }
-        _ => false,
+        _ => has_loose_float(command),
     }
+}
+
+pub fn has_loose_float(command: &Command) -> bool {
+    let is_loose = |word: &Vec<u8>| {
+        let number = word.strip_prefix(b"(").unwrap_or(word);
+        number.starts_with(b"0x") || number.starts_with(b" ")
+    };
+    ["Z", "GEO"].iter().any(|it| command.name().starts_with(it)) && command.0.iter().any(is_loose)
 }
 
 /// Valkey fails the transaction for this, and 7.0 only the command.
