@@ -28,6 +28,7 @@ impl Following {
         let names = || options.resources.iter().map(|(definition, _)| definition.name.clone());
         for (name, report) in names().zip(&reports) {
             if let Some(Update::Found(Err(misfit)) | Update::Reshaped(Err(misfit))) = &report.update
+                && *misfit != Misfit::Locked
             {
                 return Err(Error::Misfit(name, misfit.clone()));
             }
@@ -79,7 +80,11 @@ impl Following {
     fn apply(&mut self, reports: Vec<Report>) {
         let condition = |report: &Report| match &report.update {
             Some(Update::Found(resource) | Update::Reshaped(resource)) => {
-                Some(resource.clone().map(|it| it.watched()))
+                // A query that writes has nothing cached.
+                let resource = Some(resource.clone());
+                let resource =
+                    resource.filter(|it| !it.as_ref().is_ok_and(|it| it.is_write_query()));
+                resource.map(|it| it.map(|it| it.watched()))
             }
             _ => None,
         };

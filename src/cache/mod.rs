@@ -52,9 +52,9 @@ pub use schedule::Schedule;
 pub use warm::{Wanted, WarmUp};
 
 use crate::clock::Moment;
-use crate::database::{Changes, Error, Outcome, Purpose, Report, Source, Touched, Update};
-use crate::schema::{Definition, Misfit, Resource, Write};
 use answers::Answers;
+use crate::database::{Changes, Error, Outcome, Purpose, Report, Source, Touched, Update, Work};
+use crate::schema::{Definition, Misfit, Resource};
 use filter::FilterMemory;
 use nulls::Nulls;
 use reload::{Reloads, Scope};
@@ -180,18 +180,18 @@ impl Cache {
         &self.jobs
     }
 
-    /// Writes a row. By the time this returns, no read can be served what the write outdated.
+    /// Runs a write. By the time this returns, no read can be served what the write outdated.
     pub async fn write(
         self: &Arc<Self>,
         served: &CachedResource,
-        write: Write,
+        work: Work,
     ) -> Result<Outcome, Error> {
         let permit = served.admit(Purpose::Write, Moment::now()).await?;
         let (cache, resource) = (Arc::clone(self), Arc::clone(&served.resource));
         // Were this dropped between the commit and the invalidation, old rows would stay.
         let task = self.shared.tasks.spawn(async move {
             let read_log = cache.served().any(|served| served.watched);
-            let written = cache.shared.source.write(permit, &resource, &write, read_log).await;
+            let written = cache.shared.source.write(permit, &resource, &work, read_log).await;
             if let Some(changes) = &written.changes {
                 cache.invalidate_after_write(&resource, changes);
             }

@@ -2,10 +2,11 @@
 
 use anyhow::ensure;
 
+use crate::cache::Policy;
 use crate::config::Config;
 use crate::database::Admin;
 use crate::http::path_pattern;
-use crate::schema::KeyError;
+use crate::schema::{KeyError, NamedQuery, Parameter, Resource};
 
 pub async fn run(config: &Config) -> anyhow::Result<()> {
     let mut admin = Admin::connect(&config.database).await?;
@@ -28,6 +29,10 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
                 continue;
             }
         };
+        if let Some(query) = &resource.query {
+            report_query(&resource, query, policy);
+            continue;
+        }
         let access = if resource.writable { "read and write" } else { "read only" };
         say!("ok       {name}: {}, {access}", path_pattern(&resource));
         if resource.key.is_empty() {
@@ -68,4 +73,17 @@ pub async fn run(config: &Config) -> anyhow::Result<()> {
     admin.close().await;
     ensure!(failures.is_empty(), "{}", failures.join("\n       "));
     Ok(())
+}
+
+fn report_query(resource: &Resource, query: &NamedQuery, policy: &Policy) {
+    let typed =
+        |it: &Parameter| format!("{} {}", it.column.name, it.column.sql_type.to_lowercase());
+    let parameters =
+        Vec::from_iter(query.parameters.iter().map(|it| typed(it).trim_end().to_owned()));
+    let (name, access) = (&resource.name, if resource.writable { "writes" } else { "read only" });
+    say!("ok       {name}: {}({}), {access}", path_pattern(resource), parameters.join(", "));
+    if let Some(reason) = resource.watched().err().filter(|_| !resource.writable) {
+        let bound = humantime::format_duration(policy.max_staleness);
+        say!("warning  {name}: cached for {bound} only: {reason}");
+    }
 }

@@ -96,7 +96,7 @@ pub async fn migrate(admin: &mut Admin, migrations: &[Migration]) -> anyhow::Res
 }
 
 pub fn report(resources: &[Resource]) {
-    for resource in resources {
+    for resource in resources.iter().filter(|it| !it.is_write_query()) {
         match resource.watched() {
             Ok(()) => say!("{}: watched", resource.name),
             Err(reason) => say!("{}: not watched: {reason}", resource.name),

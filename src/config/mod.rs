@@ -5,6 +5,7 @@
 mod defences;
 mod engine;
 mod environment;
+mod queries;
 mod settings;
 mod values;
 

@@ -13,10 +13,11 @@ use super::defences::{
     Warm,
 };
 use super::engine::Engine;
+use super::queries::Query;
 use super::values::{Address, Connections, Fraction, Interval, Listen, Password, Size, Span, Ttl};
 use crate::cache::{self, Policy};
 use crate::database::{self, Location};
-use crate::schema::Definition;
+use crate::schema::{Definition, QUERY_PREFIX, QueryDefinition};
 use crate::{access, http, server};
 
 const MIN_MEMORY_BYTES: usize = 64 * 1024;
@@ -30,6 +31,7 @@ pub struct Settings {
     engine: Engine,
     resp: Option<Resp>,
     resources: BTreeMap<String, Resource>,
+    queries: BTreeMap<String, Query>,
 }
 
 #[derive(Deserialize)]
@@ -148,29 +150,31 @@ impl Resp {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a section, such as [resources.products]")]
-struct Resource {
-    table: Option<String>,
-    writable: bool,
-    key: Option<Vec<String>>,
-    columns: Option<Vec<String>>,
+pub struct Resource {
+    #[serde(skip)]
+    pub query: Option<QueryDefinition>,
+    pub table: Option<String>,
+    pub writable: bool,
+    pub key: Option<Vec<String>>,
+    pub columns: Option<Vec<String>>,
     #[serde(rename = "where")]
-    condition: Option<String>,
-    validate: BTreeMap<String, Rule>,
-    rate_limit: Option<RateLimit>,
-    warm: Option<Warm>,
-    refresh: Option<Schedule>,
+    pub condition: Option<String>,
+    pub validate: BTreeMap<String, Rule>,
+    pub rate_limit: Option<RateLimit>,
+    pub warm: Option<Warm>,
+    pub refresh: Option<Schedule>,
     // The rest override [cache].
-    enabled: Option<bool>,
-    ttl: Option<Ttl>,
-    ttl_jitter: Option<Fraction>,
-    expiry: Option<Expiry>,
-    on_change: Option<OnChange>,
-    null_ttl: Option<Span>,
-    bloom: Option<bool>,
-    bloom_false_positives: Option<FalsePositives>,
-    consistency: Option<Consistency>,
-    max_staleness: Option<Interval>,
-    stale_if_error: Option<Span>,
+    pub enabled: Option<bool>,
+    pub ttl: Option<Ttl>,
+    pub ttl_jitter: Option<Fraction>,
+    pub expiry: Option<Expiry>,
+    pub on_change: Option<OnChange>,
+    pub null_ttl: Option<Span>,
+    pub bloom: Option<bool>,
+    pub bloom_false_positives: Option<FalsePositives>,
+    pub consistency: Option<Consistency>,
+    pub max_staleness: Option<Interval>,
+    pub stale_if_error: Option<Span>,
 }
 
 impl Resource {
@@ -182,6 +186,7 @@ impl Resource {
             key: self.key,
             columns: self.columns,
             condition: self.condition,
+            query: self.query,
             rules: self.validate.into_iter().map(|(column, rule)| (column, rule.0)).collect(),
             warm: self.warm.map(|it| it.0),
         };
@@ -206,7 +211,7 @@ impl Resource {
 
 impl Settings {
     /// Paths start at `directory`. An error is a setting and what is wrong with it.
-    pub fn into_config(self, directory: &Path) -> Result<Config, (&'static str, String)> {
+    pub fn into_config(mut self, directory: &Path) -> Result<Config, (&'static str, String)> {
         let url = self.database.url.as_deref().ok_or_else(|| {
             "it is required; set it under [database], or as LEVEE_DATABASE__URL".to_owned()
         });
@@ -216,6 +221,14 @@ impl Settings {
             let problem = "expected at least \"64kb\"; to cache nothing, set `enabled = false`";
             return Err(("cache.memory", problem.to_owned()));
         }
+        if self.resources.keys().any(|name| format!("{name}/").starts_with(QUERY_PREFIX)) {
+            let problem =
+                "/v1/rpc is for named queries; name the resource otherwise, and set `table`";
+            return Err(("resources.rpc", problem.to_owned()));
+        }
+        let queries =
+            self.queries.into_iter().map(|(name, it)| (format!("{QUERY_PREFIX}{name}"), it.0));
+        self.resources.extend(queries);
         if self.resources.len() > cache::MAX_RESOURCES {
             return Err(("resources", format!("there can be at most {}", cache::MAX_RESOURCES)));
         }

@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::connection::{self, Connection, Role};
+use super::error::LOCK_NOT_AVAILABLE;
 use super::{Error, Location, Options, sqlite};
 use crate::query::{List, Wishes};
 use crate::schema::{Definition, Misfit, Resource, Table, Unwatched};
 
-const LOCK_NOT_AVAILABLE: &str = "55P03";
 /// Between two tries at a lock, the writers that queued behind the first get through.
 const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(400);
 const LOCK_RETRY_LIMIT: Duration = Duration::from_secs(30);
@@ -78,7 +78,9 @@ impl Admin {
     /// already stay so, since another node's configuration may need them.
     pub async fn plan_install(&mut self, resources: &[Resource]) -> Result<Vec<Migration>, Error> {
         let mut wanted: BTreeMap<&str, (&Table, BTreeSet<&String>)> = BTreeMap::new();
-        for resource in resources {
+        let queries = resources.iter().filter_map(|resource| resource.query.as_ref());
+        let tables = resources.iter().filter(|resource| resource.query.is_none());
+        for resource in tables.chain(queries.flat_map(|query| &query.dependencies)) {
             let table = &resource.table;
             if matches!(table.logged, Ok(_) | Err(Unwatched::NotInstalled(_))) {
                 let (_, columns) = wanted.entry(&table.sql_name).or_insert((table, [].into()));

@@ -63,13 +63,13 @@ impl Changes {
         Self::Known(HashMap::new())
     }
 
-    /// Whether just one row of the table changed, and only once.
-    pub fn is_single(&self, table: &Table) -> bool {
+    /// How many times a row of the table changed, if that is known.
+    pub fn count(&self, table: &Table) -> Option<usize> {
         let Self::Known(relations) = self else {
-            return false;
+            return None;
         };
-        let mut own = table.relations.iter().filter_map(|relation| relations.get(relation));
-        matches!((own.next(), own.next()), (Some(Some(changes)), None) if changes.len() == 1)
+        let own = table.relations.iter().filter_map(|relation| relations.get(relation));
+        own.map(|changes| changes.as_ref().map(Vec::len)).sum()
     }
 
     pub fn effect(&self, resource: &Resource) -> Option<Effect> {

@@ -4,13 +4,18 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
+use super::error::LOCK_NOT_AVAILABLE;
 use super::lexer::{Syntax, Token};
+use super::mutation::{Affected, Part};
+use super::named_query::{self, Description};
 use super::scan::Stored;
+use super::script::Script;
+use super::write::Tried;
 use super::{
     Changes, Error, Listed, Location, Migration, Options, Scan, condition, postgres, sqlite,
 };
 use crate::query::{List, Page};
-use crate::schema::{Definition, Key, Misfit, Resource, Step, Table};
+use crate::schema::{Argument, Definition, Key, Misfit, Resource, Statement, Step, Table};
 
 /// The database enforces `query_timeout` itself. Levee waits this much longer before it takes the
 /// link for dead, so that it does not open a new connection while the old one is still at work.
@@ -67,8 +72,24 @@ pub trait Connection: Send {
         step: &Step<'_>,
     ) -> Result<Option<String>, Error>;
 
+    /// Waits for other writes that could give two rows one key, where no index would stop them.
+    async fn take_turn(&mut self, _resource: &Resource) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// It fails if a row that it returns is outside the resource's `where`.
+    async fn mutate(&mut self, part: &Part<'_>) -> Result<Affected, Error>;
+
+    /// Runs one statement of a named query that writes.
+    async fn call(
+        &mut self,
+        resource: &Resource,
+        statement: &Statement,
+        arguments: &[Argument],
+    ) -> Result<Affected, Error>;
+
     /// Ends a failed write, and adds to its error what can be found out only afterwards.
-    async fn roll_back(&mut self, _step: Option<&Step<'_>>, error: Error) -> Result<Error, Error> {
+    async fn roll_back(&mut self, _tried: &Tried<'_>, error: Error) -> Result<Error, Error> {
         self.execute("rollback").await.map(|()| error)
     }
 
@@ -83,6 +104,13 @@ pub trait Connection: Send {
 
     /// The definition's table, wholly as of one moment.
     async fn inspect(&mut self, wanted: &Definition) -> Result<Option<Table>, Error>;
+
+    /// It waits only briefly for a lock.
+    async fn describe(
+        &mut self,
+        wanted: &Definition,
+        script: &Script<'_>,
+    ) -> Result<Description, Error>;
 
     /// Why some SQL could give another result with no row changed, to finish the sentence "it ...".
     async fn volatility(&mut self, tokens: &[Token]) -> Result<Option<String>, Error>;
@@ -135,6 +163,12 @@ pub async fn resolve(
     connection: &mut dyn Connection,
     wanted: &Definition,
 ) -> Result<Result<Resource, Misfit>, Error> {
+    if let Some(query) = &wanted.query {
+        return match named_query::resolve(connection, wanted, query).await {
+            Err(error) if error.sqlstate() == Some(LOCK_NOT_AVAILABLE) => Ok(Err(Misfit::Locked)),
+            outcome => or_misfit(outcome, Misfit::Query).map(Result::flatten),
+        };
+    }
     let unreadable = |cause| Misfit::Unreadable { table: wanted.table.clone(), cause };
     let table = or_misfit(connection.inspect(wanted).await, unreadable)?;
     let resource = table.and_then(|table| Resource::new(wanted, table));

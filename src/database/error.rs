@@ -1,7 +1,9 @@
 //! What can go wrong between Levee and the database.
 
 use crate::query::TooLarge;
-use crate::schema::WriteError;
+use crate::schema::{Column, WriteError};
+
+pub const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -37,6 +39,12 @@ impl Error {
     /// SQL from the configuration that Levee refuses, as the database would a syntax error.
     pub(super) fn unusable(cause: impl Into<String>) -> Self {
         Self::Refused { sqlstate: "42601".to_owned(), message: cause.into() }
+    }
+
+    /// A refusal, with the column whose value caused it. Any other error stays one.
+    pub(super) fn blamed_on(self, column: &Column) -> Result<Self, Self> {
+        let Self::Refused { sqlstate, message } = self else { return Err(self) };
+        Ok(Self::Refused { sqlstate, message: format!("column \"{}\": {message}", column.name) })
     }
 
     pub fn sqlstate(&self) -> Option<&str> {

@@ -215,7 +215,8 @@ impl Session {
             let resource = within(self.time_limit.max(INSPECTION_LIMIT), inspection).await?;
             let resource = resource.map(Arc::new);
             let inspected = resource.as_ref().map(|it| it.table.fingerprint.clone());
-            seen.fingerprint = Some(inspected.unwrap_or(fingerprint));
+            let is_lasting = inspected != Err(&Misfit::Locked);
+            seen.fingerprint = is_lasting.then(|| inspected.unwrap_or(fingerprint));
             seen.watched = resource.clone().ok().filter(|it| it.watched().is_ok());
             seen.update = Some(if is_first { Update::Found } else { Update::Reshaped }(resource));
         }

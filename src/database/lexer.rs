@@ -92,6 +92,11 @@ pub fn calls(tokens: &[Token]) -> impl Iterator<Item = (&str, &[Token])> {
     })
 }
 
+/// The items of a list, without the commas between them.
+pub fn items(list: &[Token]) -> impl Iterator<Item = &[Token]> {
+    list.split(|it| it.is(&[","]) && it.depth == list[0].depth)
+}
+
 struct Lexer<'a> {
     rest: &'a str,
     syntax: Syntax,

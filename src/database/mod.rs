@@ -15,9 +15,12 @@ mod gate;
 mod lexer;
 mod list;
 mod location;
+mod mutation;
+mod named_query;
 mod pool;
 mod postgres;
 mod scan;
+mod script;
 mod serving;
 mod sql;
 mod sqlite;
@@ -33,13 +36,14 @@ pub use changes::{Changes, Effect, Touched};
 pub use error::Error;
 pub use follower::{Follower, Report, Update};
 pub use location::Location;
+pub use mutation::{Affected, Call};
 pub use scan::Scan;
 pub use serving::Database;
-pub use write::{Outcome, Written};
+pub use write::{Outcome, Work, Written};
 
 use crate::clock::Moment;
 use crate::query::{List, Page};
-use crate::schema::{Key, Resource, Row, Write};
+use crate::schema::{Key, Resource, Row};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -98,7 +102,7 @@ pub trait Source: Send + Sync + 'static {
         &self,
         permit: Permit,
         resource: &Resource,
-        write: &Write,
+        work: &Work,
         read_log: bool,
     ) -> Written;
 

@@ -11,10 +11,10 @@ use super::connection::{Connection, within};
 use super::follower::Requests;
 use super::pool::Pool;
 use super::write::Transaction;
-use super::{Error, Options, Permit, Purpose, Scan, Source, Written};
+use super::{Error, Options, Permit, Purpose, Scan, Source, Work, Written};
 use crate::clock::{AtomicMoment, Moment};
 use crate::query::{List, Page};
-use crate::schema::{Definition, Key, Resource, Row, Write};
+use crate::schema::{Definition, Key, Resource, Row};
 use crate::telemetry::{Counter, Histogram, Metric};
 
 const PROBE_INTERVAL: Duration = Duration::from_millis(200);
@@ -188,11 +188,11 @@ impl Source for Database {
         &self,
         permit: Permit,
         resource: &Resource,
-        write: &Write,
+        work: &Work,
         read_log: bool,
     ) -> Written {
         let started = Moment::now();
-        let transaction = Transaction { resource, write, read_log };
+        let transaction = Transaction { resource, work, read_log };
         let written = transaction.run(&self.pool, &permit).await;
         let written =
             written.unwrap_or_else(|error| Written { outcome: Err(error), changes: None });

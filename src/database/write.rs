@@ -1,11 +1,16 @@
-//! A write as one transaction: lock the row, plan, apply, read back, commit.
+//! A write as one transaction, whether it is to one row by key, to many, or by a named query.
 //!
 //! Whatever the outcome, [`Written::changes`] covers all that the write may have changed on
 //! watched tables. It is read before COMMIT, since COMMIT's answer can be lost.
 
+use std::time::Duration;
+
 use super::connection::within;
+use super::mutation::{Affected, Call, Stage};
 use super::pool::{Lease, Pool};
 use super::{Changes, Error, Permit};
+use crate::clock::Moment;
+use crate::query::{Cells, Mutation};
 use crate::schema::{Action, Key, Resource, Row, Step, Write, WriteError};
 
 const UNIQUE_VIOLATION: &str = "23505";
@@ -13,11 +18,27 @@ const UNIQUE_VIOLATION: &str = "23505";
 const MISSING_OBJECT: [&str; 4] = ["3F000", "42P01", "42883", "42501"];
 
 #[derive(Debug)]
+pub enum Work {
+    Row(Write),
+    Rows(Mutation),
+    Call(Call),
+}
+
+/// The values that a failed write had sent.
+pub enum Tried<'a> {
+    Nothing,
+    Step(Step<'a>),
+    Cells(&'a Cells),
+}
+
+#[derive(Debug)]
 pub enum Outcome {
     /// With the new row's key, if it has one.
     Created(Row, Option<Key>),
     Updated(Row),
     Deleted,
+    /// Of any work but [`Work::Row`].
+    Affected(Affected),
 }
 
 #[derive(Debug)]
@@ -29,14 +50,15 @@ pub struct Written {
 
 pub struct Transaction<'a> {
     pub resource: &'a Resource,
-    pub write: &'a Write,
+    pub work: &'a Work,
     pub read_log: bool,
 }
 
 impl<'a> Transaction<'a> {
     /// An error means that nothing was committed.
     pub async fn run(mut self, pool: &Pool, permit: &Permit) -> Result<Written, Error> {
-        let mut may_have_lost_race = matches!(self.write.action, Action::Put { .. });
+        let mut may_have_lost_race =
+            matches!(self.work, Work::Row(Write { action: Action::Put { .. }, .. }));
         loop {
             let mut lease = pool.lease(permit).await?;
             let limit = lease.time_limit();
@@ -48,15 +70,15 @@ impl<'a> Transaction<'a> {
                 return Err(error);
             }
 
-            let mut step = None;
-            let error = match self.stage(&mut lease, &mut step).await {
+            let mut tried = Tried::Nothing;
+            let error = match self.stage(&mut lease, pool.options.query_timeout, &mut tried).await {
                 Ok((outcome, changes)) => {
                     return Ok(Written {
                         outcome: commit(pool, lease).await.map(|()| outcome),
                         changes,
                     });
                 }
-                Err(error) => roll_back(pool, lease, step.as_ref(), error).await,
+                Err(error) => roll_back(pool, lease, &tried, error).await,
             };
             // The log may have been taken away since the last poll, which must not fail a write.
             let is_missing = error.sqlstate().is_some_and(|it| MISSING_OBJECT.contains(&it));
@@ -64,7 +86,7 @@ impl<'a> Transaction<'a> {
                 continue;
             }
             // Two PUTs both find no row, both insert, and one fails. That one now finds the row.
-            let collided = matches!(step, Some(Step::Insert(_)))
+            let collided = matches!(tried, Tried::Step(Step::Insert(_)))
                 && (error.sqlstate() == Some(UNIQUE_VIOLATION) || error == Error::AmbiguousKey);
             if !(collided && std::mem::take(&mut may_have_lost_race)) {
                 return Err(error);
@@ -72,46 +94,71 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    /// All that comes between BEGIN and COMMIT. It leaves the step that it tried in `tried`.
+    /// All that comes between BEGIN and COMMIT.
     async fn stage(
         &self,
         lease: &mut Lease,
-        tried: &mut Option<Step<'a>>,
+        query_timeout: Duration,
+        tried: &mut Tried<'a>,
     ) -> Result<(Outcome, Option<Changes>), Error> {
-        let (resource, limit) = (self.resource, lease.time_limit());
-        let connection = &mut lease.connection;
-        let current = match self.write.key() {
-            Some(key) => within(limit, connection.lock_row(resource, key)).await?,
-            None => None,
+        let stage = Stage {
+            limit: lease.time_limit(),
+            deadline: Moment::now() + query_timeout,
+            connection: &mut *lease.connection,
+            resource: self.resource,
+            read_log: self.read_log,
         };
-        let step = &*tried.insert(self.write.plan(resource, current.as_deref())?);
-        if let Some(json) = current.filter(|_| matches!(step, Step::Update(_, it) if it.is_empty()))
+        let (affected, changes) = match self.work {
+            Work::Row(write) => return self.write_row(stage, write, tried).await,
+            Work::Rows(mutation) => {
+                *tried = mutation.cells().map_or(Tried::Nothing, Tried::Cells);
+                stage.mutate(mutation).await?
+            }
+            Work::Call(call) => stage.call(call).await?,
+        };
+        Ok((Outcome::Affected(affected), changes))
+    }
+
+    /// Lock the row, plan, apply, read back.
+    async fn write_row(
+        &self,
+        mut stage: Stage<'_>,
+        write: &'a Write,
+        tried: &mut Tried<'a>,
+    ) -> Result<(Outcome, Option<Changes>), Error> {
+        let (resource, limit) = (self.resource, stage.limit);
+        let current = within(limit, stage.connection.lock_row(resource, write.key())).await?;
+        let step = write.plan(resource, current.as_deref())?;
+        if let Some(json) =
+            current.filter(|_| matches!(&step, Step::Update(_, it) if it.is_empty()))
         {
             return Ok((Outcome::Updated(Row::new(json)), None));
         }
-        let returned = within(limit, connection.apply(resource, step)).await?;
+        let step = scopeguard::guard(step, |step| *tried = Tried::Step(step));
+        if !resource.has_primary_key() && step.sets_any(&resource.key) {
+            within(limit, stage.connection.take_turn(resource)).await?;
+        }
+        let returned = within(limit, stage.connection.apply(resource, &step)).await?;
         let returned = returned.ok_or(WriteError::Skipped)?;
-        let changes = match self.read_log {
-            true => within(limit, connection.own_changes()).await?,
-            false => Changes::Unknown,
-        };
-        if matches!(step, Step::Delete(_)) {
+        let changes = stage.own_changes().await?;
+        if matches!(*step, Step::Delete(_)) {
             return Ok((Outcome::Deleted, Some(changes)));
         }
 
         // RETURNING comes before the AFTER triggers, which may change the row again, and does not
         // show whether another row has the key. Where neither can be, the locks are spared a trip.
-        let is_final = changes.is_single(&resource.table) && resource.has_primary_key();
-        let key = self.write.written_key(resource, &returned)?;
+        let is_final = changes.count(&resource.table) == Some(1) && resource.has_primary_key();
+        let key = write.written_key(resource, &returned)?;
+        resource.check_unique_values(&returned, |columns| step.sets_any(columns))?;
         let reread = match key.as_ref().filter(|_| !is_final) {
-            Some(key) => match within(limit, connection.lock_row(resource, key)).await? {
+            Some(key) => match within(limit, stage.connection.lock_row(resource, key)).await? {
                 None if resource.condition.is_some() => return Err(WriteError::Outside.into()),
                 reread => reread,
             },
             None => None,
         };
         let row = Row::new(reread.unwrap_or(returned));
-        let outcome = match step {
+        let outcome = match *step {
             Step::Insert(_) => Outcome::Created(row, key),
             _ => Outcome::Updated(row),
         };
@@ -127,17 +174,17 @@ async fn commit(pool: &Pool, mut lease: Lease) -> Result<(), Error> {
         }
         Err(error) if error.is_outage() => Err(Error::OutcomeUnknown),
         // A deferred constraint has failed, and SQLite keeps the transaction open then.
-        Err(error) => Err(roll_back(pool, lease, None, error).await),
+        Err(error) => Err(roll_back(pool, lease, &Tried::Nothing, error).await),
     }
 }
 
 /// Dropping a connection rolls back too, so that is what happens whenever ROLLBACK cannot.
-async fn roll_back(pool: &Pool, mut lease: Lease, step: Option<&Step<'_>>, error: Error) -> Error {
+async fn roll_back(pool: &Pool, mut lease: Lease, tried: &Tried<'_>, error: Error) -> Error {
     if error.is_outage() {
         return error;
     }
     let limit = lease.time_limit();
-    match within(limit, lease.connection.roll_back(step, error.clone())).await {
+    match within(limit, lease.connection.roll_back(tried, error.clone())).await {
         Ok(explained) => {
             pool.release(lease, None);
             explained

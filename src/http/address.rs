@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::schema::Resource;
+use crate::schema::{QUERY_PREFIX, Resource};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -18,8 +18,9 @@ pub struct Address<'a> {
 impl<'a> Address<'a> {
     pub fn parse(path: &'a str) -> Option<Self> {
         let rest = path.strip_prefix("/rest").unwrap_or(path).strip_prefix("/v1/")?;
-        let (resource, key) =
-            rest.split_once('/').map_or((rest, None), |(it, key)| (it, Some(key)));
+        // A named query's name has the prefix in it, and no key follows.
+        let split = rest.split_once('/').filter(|_| !rest.starts_with(QUERY_PREFIX));
+        let (resource, key) = split.map_or((rest, None), |(it, key)| (it, Some(key)));
         let resource = percent_decode_str(resource).into();
         Some(Self { resource, key })
     }
@@ -38,9 +39,11 @@ pub fn split_key(key: &str) -> Vec<String> {
 }
 
 pub fn row_path<'a>(resource: &'a str, key: impl IntoIterator<Item = &'a str>) -> String {
-    let segments = std::iter::once(resource).chain(key);
-    segments
-        .fold("/v1".to_owned(), |path, it| format!("{path}/{}", utf8_percent_encode(it, ESCAPED)))
+    let (base, name) =
+        resource.strip_prefix(QUERY_PREFIX).map_or(("/v1", resource), |it| ("/v1/rpc", it));
+    std::iter::once(name)
+        .chain(key)
+        .fold(base.to_owned(), |path, it| format!("{path}/{}", utf8_percent_encode(it, ESCAPED)))
 }
 
 /// A row's path for people to read, such as `/v1/order_items/{order_id}/{line}`.

@@ -15,6 +15,7 @@ use tower::ServiceExt;
 use super::problem::Problem;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_BYTES_IN_PLACE: usize = 64 * 1024;
 
 pub async fn route(router: Router, request: Request<Incoming>, max_bytes: usize) -> Response {
     let (head, body) = request.into_parts();
@@ -25,6 +26,17 @@ pub async fn route(router: Router, request: Request<Incoming>, max_bytes: usize)
         }
         // The rest of the body would be taken for the next request.
         Err(problem) => ([(CONNECTION, "close")], problem).into_response(),
+    }
+}
+
+/// Converts `bytes` to or from JSON: elsewhere, if that would hold up this thread's reads.
+pub async fn convert<T: Send + 'static>(
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    match bytes {
+        ..=MAX_BYTES_IN_PLACE => Some(work()),
+        _ => tokio::task::spawn_blocking(work).await.ok(),
     }
 }
 

@@ -17,8 +17,6 @@ use crate::resp::{OwnedArgs, Token, Tokens};
 use crate::schema::{scalar_text, without_byte_order_mark};
 use crate::server::{Addresses, Batch};
 
-const MAX_BYTES_IN_PLACE: usize = 64 * 1024;
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Form {
     Command,
@@ -78,15 +76,11 @@ pub async fn handle(form: Form, State(service): State<Arc<Service>>, request: Re
     (status, challenge, [(CONTENT_TYPE, JSON), (CACHE_CONTROL, "no-store")], json).into_response()
 }
 
-/// Converts `bytes` to or from JSON: elsewhere, if that would hold up this thread's reads.
 async fn convert<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {
-    match bytes {
-        ..=MAX_BYTES_IN_PLACE => work(),
-        _ => tokio::task::spawn_blocking(work).await.map_err(|_| Refusal::fault())?,
-    }
+    super::body::convert(bytes, work).await.ok_or_else(Refusal::fault)?
 }
 
 fn check_sender(

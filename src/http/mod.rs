@@ -7,12 +7,14 @@
 mod address;
 mod admin;
 mod body;
+mod calls;
 mod client;
 mod connection;
 mod engine;
 mod lane;
 mod layers;
 mod lists;
+mod mutations;
 mod problem;
 mod reads;
 mod reply;

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::tally::Outcome;
 use super::{JSON, REVALIDATE};
-use crate::schema::{KeyError, Misfit, WriteError};
+use crate::schema::{ArgumentError, KeyError, Misfit, WriteError};
 use crate::{database, query};
 
 #[derive(Debug, Serialize)]
@@ -147,6 +147,12 @@ impl From<Misfit> for Problem {
 impl From<WriteError> for Problem {
     fn from(error: WriteError) -> Self {
         use WriteError::*;
+        let hint = match error {
+            Ragged(_) => Some("name them all in `columns`, or send Prefer: missing=default"),
+            NoFilter => Some("to reach every row, say so with a filter such as id=not.is.null"),
+            TooLarge(..) => Some("send the rows in several requests"),
+            _ => None,
+        };
         let (status, code) = match error {
             Malformed(_) | RepeatedColumn(_) => (StatusCode::BAD_REQUEST, "malformed_body"),
             UnknownColumn(_) => (StatusCode::BAD_REQUEST, "unknown_column"),
@@ -158,8 +164,30 @@ impl From<WriteError> for Problem {
             ConditionFailed => (StatusCode::PRECONDITION_FAILED, "precondition_failed"),
             Skipped => (StatusCode::CONFLICT, "write_skipped"),
             Outside => (StatusCode::FORBIDDEN, "outside_resource"),
+            InRow(at, error) => {
+                return Self::from(*error).details(format!("in the row at index {at}"));
+            }
+            Ragged(_) => (StatusCode::BAD_REQUEST, "PGRST102"),
+            MergedTwice => (StatusCode::BAD_REQUEST, "21000"),
+            TooLarge(..) => (StatusCode::PAYLOAD_TOO_LARGE, "body_too_large"),
+            NoFilter => (StatusCode::BAD_REQUEST, "missing_filter"),
+            NotSingle(rows) => return Self::not_single(rows),
+            TooManyAffected(_) => (StatusCode::BAD_REQUEST, "PGRST124"),
+            NoEffect(_) => (StatusCode::CONFLICT, "no_rows"),
         };
-        Self::new(status, code, error)
+        Self { hint: hint.map(Into::into), ..Self::new(status, code, error) }
+    }
+}
+
+impl From<ArgumentError> for Problem {
+    fn from(error: ArgumentError) -> Self {
+        let code = match error {
+            ArgumentError::Malformed(_) => "malformed_body",
+            ArgumentError::Unknown(_) => "unknown_parameter",
+            ArgumentError::Missing(_) => "missing_parameter",
+            ArgumentError::Invalid { .. } => "invalid_parameter",
+        };
+        Self::new(StatusCode::BAD_REQUEST, code, error)
     }
 }
 
@@ -191,6 +219,8 @@ fn refusal(sqlstate: &str, message: String) -> Problem {
         (_, "23505" | "23503" | "23001" | "23P01") => StatusCode::CONFLICT,
         // Bad values, other constraints, a view's check, limits, and RAISE in a trigger.
         ("22" | "23" | "44" | "54" | "P0", _) | (_, "428C9") => StatusCode::BAD_REQUEST,
+        // A row that is met twice, and an `on_conflict` that no unique index is on.
+        (_, "21000" | "42P10") => StatusCode::BAD_REQUEST,
         (_, "42501" | "25006") => StatusCode::FORBIDDEN,
         // A view, or a column of one, that cannot be written.
         (_, "0A000" | "42809" | "55000") => StatusCode::BAD_REQUEST,

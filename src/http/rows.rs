@@ -15,7 +15,9 @@ use super::address::{Address, path_pattern, row_path, split_key};
 use super::lists::Asked;
 use super::problem::Problem;
 use super::reads::{self, row_response};
-use crate::database::Outcome;
+use super::{calls, mutations};
+use crate::database::{Outcome, Work};
+use crate::query::Verb;
 use crate::schema::{Action, Conditions, Fields, KeyError, Resource, Write};
 
 pub async fn handle(
@@ -26,6 +28,12 @@ pub async fn handle(
     let address = Address::parse(request.uri.path()).ok_or_else(Problem::unknown_path)?;
     let served = service.served(&address.resource)?;
     let resource = served.resource();
+    if let Some(query) = &resource.query {
+        return calls::handle(&service, &served, query, &request, &body).await;
+    }
+    if let Some(verb) = verb(&request.method, address.key).filter(|_| resource.writable) {
+        return mutations::write(&service, &served, verb, &request, body).await;
+    }
     if address.key.is_none() && matches!(request.method, Method::GET | Method::HEAD) {
         let asked = Asked::of(&request)?;
         let plan = service.plan_list(&served, &asked.query, &asked.wishes)?;
@@ -50,7 +58,6 @@ pub async fn handle(
                 .map(Body::from));
         }
         _ if !resource.writable => return Ok(not_allowed(resource, &address, &request.method)),
-        (&Method::POST, None | Some("")) => Action::Insert(fields()?),
         (&Method::PUT, Some(path)) => {
             Action::Put { key: key()?, spelled: split_key(path), fields: fields()? }
         }
@@ -58,14 +65,24 @@ pub async fn handle(
         (&Method::DELETE, Some(_)) => Action::Delete(key()?),
         _ => return Ok(not_allowed(resource, &address, &request.method)),
     };
-    Ok(match service.cache.write(&served, Write { action, conditions }).await? {
+    Ok(match service.cache.write(&served, Work::Row(Write { action, conditions })).await? {
         Outcome::Created(row, key) => {
             let location = key.map(|key| [(LOCATION, row_path(&resource.name, key.parts()))]);
             (location, row_response(StatusCode::CREATED, row).map(Body::from)).into_response()
         }
         Outcome::Updated(row) => row_response(StatusCode::OK, row).map(Body::from),
-        Outcome::Deleted => StatusCode::NO_CONTENT.into_response(),
+        Outcome::Deleted | Outcome::Affected(_) => StatusCode::NO_CONTENT.into_response(),
     })
+}
+
+/// What a request does to many rows, if it is a write that names no key.
+fn verb(method: &Method, key: Option<&str>) -> Option<Verb> {
+    match (method, key) {
+        (&Method::POST, None | Some("")) => Some(Verb::Insert),
+        (&Method::PATCH, None) => Some(Verb::Update),
+        (&Method::DELETE, None) => Some(Verb::Delete),
+        _ => None,
+    }
 }
 
 pub fn conditions(headers: &HeaderMap) -> Conditions {
@@ -82,7 +99,7 @@ fn not_allowed(resource: &Resource, address: &Address, method: &Method) -> Respo
     let allowed = match (address.key, resource.writable) {
         (Some(_), true) => "GET, HEAD, PUT, PATCH, DELETE",
         (Some(_), false) => "GET, HEAD",
-        (None, true) => "GET, HEAD, POST",
+        (None, true) => "GET, HEAD, POST, PATCH, DELETE",
         (None, false) => "GET, HEAD",
     };
     let problem = match resource.writable || method.is_safe() {

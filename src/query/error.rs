@@ -67,7 +67,7 @@ impl Error {
             }
             Self::TooMany { .. } => "split it into several requests, or use a named query",
             Self::Preference(_) => {
-                "Levee knows count=exact, return=, resolution=, missing= and handling="
+                "Levee knows count=exact, return=, resolution=, missing=, max-affected= and handling="
             }
             Self::MediaType(_) => "ask for application/json or application/vnd.pgrst.object+json",
             Self::Profile(_) => {

@@ -1,12 +1,15 @@
 //! PostgREST's dialect: parsed, held against a resource, and rendered as SQL. All of it is pure.
 //!
 //! [`Parameters`] is a query string and [`Wishes`] the headers that go with it. A read makes a
-//! [`List`] of the two. A plan names a column by its position among the exposed ones, so no hidden
+//! [`List`] of the two, and a write a [`Mutation`].
+//! A plan names a column by its position among the exposed ones, so no hidden
 //! column can be in it. It is canonical: requests that differ only in spelling have equal plans.
 
+mod cells;
 mod error;
 mod filter;
 mod list;
+mod mutation;
 mod operand;
 mod page;
 mod parameters;
@@ -18,9 +21,11 @@ mod sql;
 mod tests;
 mod wishes;
 
+pub use cells::{Cell, Cells};
 pub use error::Error;
 pub use filter::{Comparison, Filter, Test};
 pub use list::{List, Lookup, Order, Window};
+pub use mutation::{Change, Conflict, Expectation, Mutation, Verb};
 pub use operand::{INSTANT_COLLATION, compare_instants};
 pub use page::{Page, TooLarge};
 pub use parameters::{Parameters, pairs};
@@ -37,3 +42,7 @@ pub const MAX_VALUES: usize = 1000;
 pub const MAX_PATTERN_CHARS: usize = 1000;
 /// As many as a Postgres table can have.
 pub const MAX_SELECTED: usize = 1600;
+/// In one body.
+pub const MAX_WRITTEN_ROWS: usize = 250_000;
+/// Its rows times their columns.
+pub const MAX_WRITTEN_VALUES: usize = 4_000_000;

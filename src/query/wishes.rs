@@ -15,6 +15,8 @@ pub struct Wishes {
     pub resolution: Option<Resolution>,
     /// What a row leaves out gets the column's default, and not null.
     pub missing_is_default: bool,
+    /// A write of more rows is rolled back.
+    pub max_affected: Option<u64>,
     pub range: Option<Window>,
 }
 
@@ -84,6 +86,7 @@ impl Wishes {
             ("resolution", "merge-duplicates") => self.resolution = Some(Resolution::Merge),
             ("resolution", "ignore-duplicates") => self.resolution = Some(Resolution::Ignore),
             ("missing", "default" | "null") => self.missing_is_default = value.contains("default"),
+            ("max-affected", rows) if let Ok(rows) = rows.parse() => self.max_affected = Some(rows),
             // Browsers under parental control say `safe` to every site.
             ("handling", "strict" | "lenient") | ("tx", "commit") | ("safe", "") => {}
             _ => return Err(Error::Preference(preference.to_owned())),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::key::MAX_KEY_BYTES;
 use super::{Column, Key, KeyError, KeyType, Rule, Selection, Table, TableKind, Unwatched};
+use super::{NamedQuery, QueryDefinition};
 
 /// Each costs every writer a little, and Postgres builds no object of more than 50 members.
 const MAX_LOGGED_COLUMNS: usize = 16;
@@ -23,6 +24,8 @@ pub struct Definition {
     pub rules: BTreeMap<String, Rule>,
     /// The rows to load at start-up, and at each scheduled refresh.
     pub warm: Option<Selection>,
+    /// With this, `table` is only a name.
+    pub query: Option<QueryDefinition>,
 }
 
 impl Definition {
@@ -57,6 +60,11 @@ pub enum Misfit {
     WarmFilter(String),
     #[error("`where` cannot be used: {0}")]
     Condition(String),
+    #[error("{0}")]
+    Query(String),
+    /// It passes by itself.
+    #[error("a table that it uses is locked")]
+    Locked,
     #[error("the database cannot describe \"{table}\": {cause}")]
     Unreadable { table: String, cause: String },
 }
@@ -72,6 +80,7 @@ pub struct Resource {
     pub key: Vec<Column>,
     /// SQL that is true of the table's rows that are exposed, once the database has accepted it.
     pub condition: Option<String>,
+    pub query: Option<Arc<NamedQuery>>,
     pub warm: Option<Selection>,
     /// The same rows, with each other unique column that is exposed for their key.
     pub alternates: Vec<Arc<Resource>>,
@@ -111,6 +120,7 @@ impl Resource {
             name: definition.name.clone(),
             writable: definition.writable,
             condition: None,
+            query: None,
             warm: definition.warm.clone(),
             alternates: Vec::new(),
             rules: rules_for(&key, definition)?,
@@ -191,6 +201,10 @@ impl Resource {
     ) -> Result<Key, KeyError> {
         let key = self.parse_stored_key(parts)?;
         self.check_rules(&key).map(|()| key)
+    }
+
+    pub(super) fn has_rules(&self) -> bool {
+        !self.rules.is_empty()
     }
 
     pub fn check_rules(&self, key: &Key) -> Result<(), KeyError> {

@@ -59,6 +59,9 @@ pub enum Unwatched {
     /// The log exists, and this Levee cannot use it.
     #[error("{0}")]
     LogUnusable(&'static str),
+    /// A named query's answers can change with nothing in the log to say so.
+    #[error("{0}")]
+    Query(String),
 }
 
 impl Unwatched {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Column, ValueKind, WriteError, parse_bytes};
@@ -26,6 +27,30 @@ pub fn scalar_text(value: &RawValue) -> Option<String> {
 /// The members of an object. Any other value has none.
 pub fn members(json: &str) -> BTreeMap<String, &RawValue> {
     serde_json::from_str(json).unwrap_or_default()
+}
+
+/// The members of an object in their order, repeats included.
+pub struct Members<'a>(pub Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+        json.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut object: A) -> Result<Self, A::Error> {
+        while let Some(member) = object.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
 }
 
 /// Whether the two could be one value, parsed and written again by some client: spaces, escapes,
@@ -54,9 +79,22 @@ fn is_same_within(depth: usize, one: &str, other: &str) -> bool {
     }
 }
 
-/// The value as the database is to get it. Numbers may come as strings, for clients whose own
-/// numbers would lose digits.
-pub fn checked<'a>(column: &Column, value: &'a RawValue) -> Result<Cow<'a, RawValue>, WriteError> {
+impl Column {
+    pub fn checked<'a>(&self, value: &'a RawValue) -> Result<Cow<'a, RawValue>, WriteError> {
+        checked(self, value).map_err(|expected| self.wrong_type(expected))
+    }
+
+    pub fn wrong_type(&self, expected: &'static str) -> WriteError {
+        WriteError::WrongType { column: self.name.clone(), expected }
+    }
+}
+
+/// The value as the database is to get it, or else what the column takes. Numbers may come as
+/// strings, for clients whose own numbers would lose digits.
+pub fn checked<'a>(
+    column: &Column,
+    value: &'a RawValue,
+) -> Result<Cow<'a, RawValue>, &'static str> {
     let text = scalar_text(value);
     let holds = |test: fn(&str) -> bool| text.as_deref().is_some_and(test);
     let as_given = |fits: bool| fits.then_some(Cow::Borrowed(value));
@@ -83,19 +121,27 @@ pub fn checked<'a>(column: &Column, value: &'a RawValue) -> Result<Cow<'a, RawVa
         ),
         ValueKind::Pairs => (hstore(value).and_then(rewritten), "an object of strings and nulls"),
     };
-    checked.ok_or_else(|| WriteError::WrongType { column: column.name.clone(), expected })
+    checked.ok_or(expected)
 }
 
 fn rewritten<'a>(value: impl serde::Serialize) -> Option<Cow<'a, RawValue>> {
     to_raw_value(&value).ok().map(Cow::Owned)
 }
 
+/// An element of an array or an hstore, as Postgres reads one.
+pub fn double_quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
 /// Postgres shows an hstore as an object, but reads only its own syntax.
 fn hstore(object: &RawValue) -> Option<String> {
     let pairs: BTreeMap<String, Option<String>> = serde_json::from_str(object.get()).ok()?;
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
     let pair = |(key, value): (&String, &Option<String>)| {
-        format!("{}=>{}", quoted(key), value.as_deref().map_or("NULL".to_owned(), quoted))
+        format!(
+            "{}=>{}",
+            double_quoted(key),
+            value.as_deref().map_or("NULL".to_owned(), double_quoted)
+        )
     };
     Some(pairs.iter().map(pair).collect::<Vec<_>>().join(","))
 }

@@ -5,12 +5,10 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fmt;
 
-use serde::de::{Deserializer as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::value::{checked, is_same, members, without_byte_order_mark};
+use super::value::{Members, is_same, members, without_byte_order_mark};
 use super::{Column, ETag, Generation, Key, KeyError, KeyType, Resource, TagList, scalar_text};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,6 +35,23 @@ pub enum WriteError {
     Skipped,
     #[error("the write would leave a row outside the resource")]
     Outside,
+    /// With the row's place in the body's array.
+    #[error("{1}")]
+    InRow(usize, Box<WriteError>),
+    #[error("all rows must have the same members, and \"{0}\" is in only some")]
+    Ragged(String),
+    #[error("two rows of the body would be merged into the same one")]
+    MergedTwice,
+    #[error("the body has more than {0} {1}")]
+    TooLarge(usize, &'static str),
+    #[error("a PATCH or DELETE needs a filter")]
+    NoFilter,
+    #[error("the write would affect {0} rows, and not one")]
+    NotSingle(u64),
+    #[error("the write would affect {0} rows, which is more than max-affected")]
+    TooManyAffected(u64),
+    #[error("statement {0} of the query found no row, so nothing was changed")]
+    NoEffect(usize),
 }
 
 #[derive(Debug)]
@@ -47,7 +62,6 @@ pub struct Write {
 
 #[derive(Debug)]
 pub enum Action {
-    Insert(Fields),
     /// Makes the row as given, whether or not it exists.
     Put {
         key: Key,
@@ -84,40 +98,21 @@ pub struct Fields(HashMap<String, Box<RawValue>>);
 
 impl Fields {
     pub fn parse(resource: &Resource, body: &[u8]) -> Result<Self, WriteError> {
-        let mut json = serde_json::Deserializer::from_slice(without_byte_order_mark(body));
-        let fields = json.deserialize_map(FieldsOf(resource));
-        fields
-            .and_then(|fields| json.end().map(|()| fields))
-            .map_err(|error| WriteError::Malformed(error.to_string()))?
+        let Members(members) = serde_json::from_slice(without_byte_order_mark(body))
+            .map_err(|error| WriteError::Malformed(error.to_string()))?;
+        let mut fields = HashMap::new();
+        for (name, value) in members {
+            if resource.position(&name).is_none() {
+                return Err(WriteError::UnknownColumn(name));
+            } else if fields.insert(name.clone(), value.to_owned()).is_some() {
+                return Err(WriteError::RepeatedColumn(name));
+            }
+        }
+        Ok(Self(fields))
     }
 
     fn get(&self, column: &Column) -> Option<&RawValue> {
         self.0.get(&column.name).map(AsRef::as_ref)
-    }
-}
-
-struct FieldsOf<'a>(&'a Resource);
-
-impl<'de> Visitor<'de> for FieldsOf<'_> {
-    type Value = Result<Fields, WriteError>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("one row, as an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
-        let mut fields = HashMap::new();
-        let mut fault = None;
-        while let Some((name, value)) = members.next_entry::<String, &RawValue>()? {
-            if fault.is_some() {
-                continue;
-            } else if !self.0.columns.iter().any(|column| column.name == name) {
-                fault = Some(WriteError::UnknownColumn(name));
-            } else if fields.insert(name.clone(), value.to_owned()).is_some() {
-                fault = Some(WriteError::RepeatedColumn(name));
-            }
-        }
-        Ok(fault.map_or(Ok(Fields(fields)), Err))
     }
 }
 
@@ -135,6 +130,13 @@ impl<'a> Step<'a> {
             Self::Insert(_) => None,
             Self::Update(key, _) | Self::Delete(key) => Some(key),
         }
+    }
+
+    /// Whether it gives any of these columns a new value.
+    pub fn sets_any(&self, columns: &[Column]) -> bool {
+        let mut changed =
+            self.assignments().iter().filter(|it| !matches!(it.1, Assignment::Unchanged));
+        changed.any(|(column, _)| columns.contains(column))
     }
 
     pub fn assignments(&self) -> &[(&'a Column, Assignment<'a>)] {
@@ -158,11 +160,9 @@ pub enum Assignment<'a> {
 
 impl Write {
     /// The row to lock before [`Write::plan`].
-    pub fn key(&self) -> Option<&Key> {
-        match &self.action {
-            Action::Insert(_) => None,
-            Action::Put { key, .. } | Action::Patch(key, _) | Action::Delete(key) => Some(key),
-        }
+    pub fn key(&self) -> &Key {
+        let (Action::Put { key, .. } | Action::Patch(key, _) | Action::Delete(key)) = &self.action;
+        key
     }
 
     /// Decides what to run, given the JSON of the locked row if there is one.
@@ -179,7 +179,7 @@ impl Write {
         let (fields, path) = match (&self.action, current) {
             (Action::Patch(..) | Action::Delete(_), None) => return Err(WriteError::NoRow),
             (Action::Delete(key), Some(_)) => return Ok(Step::Delete(key)),
-            (Action::Insert(fields) | Action::Patch(_, fields), _) => (fields, None),
+            (Action::Patch(_, fields), _) => (fields, None),
             (Action::Put { key, spelled, fields }, _) => (fields, Some((key, spelled))),
         };
 
@@ -205,27 +205,15 @@ impl Write {
             };
             assignments.extend(assignment.map(|assignment| (column, assignment)));
         }
-        Ok(match self.key().filter(|_| current.is_some()) {
-            Some(key) => Step::Update(key, assignments),
+        Ok(match current {
+            Some(_) => Step::Update(self.key(), assignments),
             None => Step::Insert(assignments),
         })
     }
 
     /// The key of the row that was written, which must be one that the row can be read by.
     pub fn written_key(&self, resource: &Resource, json: &str) -> Result<Option<Key>, WriteError> {
-        let row = members(json);
-        let mut parts = Vec::new();
-        for column in &resource.key {
-            match row.get(&column.name).filter(|value| value.get() != "null") {
-                Some(value) => parts.push(scalar_text(value)),
-                None => return Err(WriteError::NullKey(column.name.clone())),
-            }
-        }
-        // An array or a record has a key that its JSON does not spell.
-        let parts: Option<Vec<String>> = parts.into_iter().collect();
-        let written = parts.map(|parts| resource.parse_key(parts)).transpose();
-        let written = written.map_err(WriteError::Unaddressable)?;
-
+        let written = resource.key_of(json)?;
         // The column may have rounded the path's key, or a trigger replaced it.
         if let (Action::Put { key, .. }, Some(written)) = (&self.action, &written) {
             let mut parts = resource.key.iter().zip(key.parts().zip(written.parts()));
@@ -237,6 +225,36 @@ impl Write {
             }
         }
         Ok(written)
+    }
+}
+
+impl Resource {
+    /// The key of a written row, which must be valid. An array or a record has a key that its JSON
+    /// does not spell.
+    pub fn key_of(&self, json: &str) -> Result<Option<Key>, WriteError> {
+        let (row, mut parts) = (members(json), Vec::new());
+        for column in &self.key {
+            match row.get(&column.name).filter(|value| value.get() != "null") {
+                Some(value) => parts.push(scalar_text(value)),
+                None => return Err(WriteError::NullKey(column.name.clone())),
+            }
+        }
+        let parts: Option<Vec<String>> = parts.into_iter().collect();
+        let key = parts.filter(|it| !it.is_empty()).map(|parts| self.parse_key(parts));
+        key.transpose().map_err(WriteError::Unaddressable)
+    }
+
+    /// Holds what a write has put into unique columns to their rules, by which it will be looked up.
+    pub fn check_unique_values(
+        &self,
+        json: &str,
+        was_set: impl Fn(&[Column]) -> bool,
+    ) -> Result<(), WriteError> {
+        let mut ruled = self.alternates.iter().filter(|it| it.has_rules() && was_set(&it.key));
+        ruled.try_for_each(|alternate| match alternate.key_of(json) {
+            Ok(_) | Err(WriteError::NullKey(_)) => Ok(()),
+            Err(error) => Err(error),
+        })
     }
 }
 
@@ -270,7 +288,7 @@ impl<'a> Cell<'a, '_> {
             (Generation::Computed, _) => None,
             (Generation::IdentityAlways, _) if !is_key || self.is_unchanged() => None,
             (_, Some(_)) if self.is_unchanged() => Some(Assignment::Unchanged),
-            (_, Some(given)) => Some(Assignment::Json(checked(self.column, given)?)),
+            (_, Some(given)) => Some(Assignment::Json(self.column.checked(given)?)),
             (Generation::None, None) if resets && self.stored.is_some() => {
                 Some(Assignment::Default)
             }

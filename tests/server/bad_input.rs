@@ -194,7 +194,7 @@ on_both!(
         let levee = Config::shop(db).set("resources.categories.key", vec!["name"]).serve();
         let text = "'); drop table products; -- \\ \" {a,b} $1 ?";
 
-        let created = levee.post("/v1/categories", json!({"id": 3, "name": text}));
+        let created = levee.create("/v1/categories", json!({"id": 3, "name": text}));
 
         levee.get(created.has_status(201).header("location")).has("name", text);
         assert_eq!(db.count("products"), 3);

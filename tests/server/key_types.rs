@@ -117,7 +117,7 @@ on_both!(
             let path = &paths(table, spellings)[0];
             let row = levee.get(path).body;
             levee.delete(path).has_status(204);
-            let created = levee.post(&format!("/v1/{table}"), &row);
+            let created = levee.create(&format!("/v1/{table}"), &row);
             assert_eq!(levee.get(created.has_status(201).header("location")).body, row);
         }
     }

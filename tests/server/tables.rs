@@ -162,7 +162,7 @@ on_postgres!(
         );
         let levee = Config::new(db, &["tickets"]).serve();
 
-        let created = levee.post("/v1/tickets", json!({"note": "first"}));
+        let created = levee.create("/v1/tickets", json!({"note": "first"}));
         created.has_row(201, json!({"id": 1, "number": 100, "note": "first"}));
 
         levee.put("/v1/tickets/1", json!({"note": "second"})).has("number", 100);

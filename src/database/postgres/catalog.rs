@@ -1,7 +1,7 @@
 //! Finding a table by the name in the configuration, and describing it.
 
-use sqlx::postgres::PgConnection;
 use sqlx::postgres::types::Oid;
+use sqlx::postgres::{PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Row as _};
 
 use super::install;
@@ -21,11 +21,11 @@ pub const FAMILY: &str = "with recursive family(oid) as (select $1::oid union \
 
 pub async fn find(
     wire: &mut PgConnection,
-    wanted: &[&Definition],
+    tables: &[&str],
 ) -> Result<Vec<(Option<Oid>, Fingerprint)>, Error> {
     let (mut positions, mut schemas, mut names) = (Vec::new(), Vec::new(), Vec::new());
-    for (definition, position) in wanted.iter().zip(0_i32..) {
-        for (schema, name) in guesses(&definition.table) {
+    for (table, position) in tables.iter().zip(0_i32..) {
+        for (schema, name) in guesses(table) {
             positions.push(position);
             schemas.push(schema);
             names.push(name);
@@ -33,7 +33,7 @@ pub async fn find(
     }
     let query = sqlx::query_as(include_str!("fingerprint.sql"));
     let query = query.bind(positions).bind(schemas).bind(names);
-    Ok(query.bind(wanted.len() as i32).fetch_all(wire).await?)
+    Ok(query.bind(tables.len() as i32).fetch_all(wire).await?)
 }
 
 /// The schemas and names that `text` may mean: first to the letter, then as SQL would read it.
@@ -55,7 +55,7 @@ fn guesses(text: &str) -> Vec<(Option<String>, String)> {
 }
 
 pub async fn inspect(wire: &mut PgConnection, wanted: &Definition) -> Result<Option<Table>, Error> {
-    let Some((Some(oid), fingerprint)) = find(wire, &[wanted]).await?.pop() else {
+    let Some((Some(oid), fingerprint)) = find(wire, &[&wanted.table]).await?.pop() else {
         return Ok(None);
     };
     let sql = format!(
@@ -125,8 +125,33 @@ pub async fn estimate_rows(wire: &mut PgConnection, table: &Table) -> Result<Opt
 }
 
 async fn columns(wire: &mut PgConnection, oid: Oid) -> Result<(Vec<Column>, Vec<String>), Error> {
+    let sql = concat!(
+        "with attribute as (select * from pg_attribute \
+             where attrelid = $1 and attnum > 0 and not attisdropped) ",
+        include_str!("columns.sql")
+    );
+    read_columns(sqlx::query(sql).bind(oid).fetch_all(wire).await?)
+}
+
+/// Columns that belong to no table.
+pub async fn columns_of_types(
+    wire: &mut PgConnection,
+    names: &[&str],
+    types: &[Oid],
+) -> Result<Vec<Column>, Error> {
+    let sql = concat!(
+        "with attribute as (select attname, atttypid, number::int2 as attnum, -1 as atttypmod, \
+                 0::oid as attrelid, 0::oid as attcollation, '' as attidentity, '' as attgenerated \
+             from unnest($1::text[], $2::oid[]) with ordinality as given(attname, atttypid, number)) ",
+        include_str!("columns.sql")
+    );
+    Ok(read_columns(sqlx::query(sql).bind(names).bind(types).fetch_all(wire).await?)?.0)
+}
+
+/// With the names of those in the primary key.
+fn read_columns(rows: Vec<PgRow>) -> Result<(Vec<Column>, Vec<String>), Error> {
     let (mut columns, mut key) = (Vec::new(), Vec::new());
-    for row in sqlx::query(include_str!("columns.sql")).bind(oid).fetch_all(wire).await? {
+    for row in rows {
         let name: String = row.try_get("name")?;
         let base_type: &str = row.try_get("base_type")?;
         let built_in = base_type.strip_prefix("pg_catalog.").map(|it| it.trim_matches('"'));

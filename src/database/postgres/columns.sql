@@ -1,4 +1,4 @@
--- The columns of table $1, each with the type at the bottom of its chain of domains.
+-- The columns in `attribute`, each with the type at the bottom of its chain of domains.
 select attname::text as name,
     format_type(atttypid, atttypmod) as sql_type,
     format('%I.%I', schema.nspname, type.typname) as base_type,
@@ -19,7 +19,7 @@ select attname::text as name,
     attgenerated <> '' as computed,
     (select array_position(indkey[0:indnkeyatts - 1], attnum) from pg_index
      where indrelid = attrelid and indisprimary) as key_position
-from pg_attribute,
+from attribute,
     lateral (
         with recursive chain(oid, modifier, depth) as (
             select atttypid, atttypmod, 0
@@ -29,5 +29,4 @@ from pg_attribute,
         select * from chain order by depth desc limit 1) as base
     join pg_type type on type.oid = base.oid
     join pg_namespace schema on schema.oid = type.typnamespace
-where attrelid = $1 and attnum > 0 and not attisdropped
 order by attnum

@@ -1,9 +1,12 @@
 //! Postgres 13 or later, reached as a plain table owner or reader.
 
 mod catalog;
+mod describe;
 mod install;
 mod list;
 mod log;
+mod mentions;
+mod mutation;
 mod rows;
 mod volatility;
 
@@ -16,19 +19,25 @@ use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 use super::connection::{Connection, Fingerprint, Role, ServerId};
 use super::lexer::{Syntax, Token};
 use super::list::Statements;
+use super::mutation::{Affected, Part};
+use super::named_query::Description;
 use super::scan::Stored;
+use super::script::Script;
 use super::sql::{identifier, join};
+use super::write::Tried;
 use super::{Changes, Error, Listed, Migration, Scan};
 use crate::query::{List, Page};
-use crate::schema::{Definition, Key, Resource, Step, Table};
+use crate::schema::{Argument, Definition, Key, Resource, Statement, Step, Table};
 
 const OLDEST_VERSION: u32 = 130_000;
 const TOO_MANY_CONNECTIONS: &str = "53300";
+const BEGIN_INSPECTION: &str = "begin isolation level repeatable read read only";
 
 pub struct Postgres {
     wire: PgConnection,
     server: ServerId,
     cursor: log::Cursor,
+    mentions: mentions::Mentions,
 }
 
 pub async fn connect(
@@ -67,7 +76,7 @@ pub async fn connect(
         let reason = "it is a standby, whose rows can be outdated, and Levee needs the primary";
         return Err(Error::Unreachable(reason.into()));
     }
-    Ok(Postgres { wire, server, cursor: log::Cursor::default() })
+    Ok(Postgres { wire, server, cursor: log::Cursor::default(), mentions: Default::default() })
 }
 
 pub fn translate(error: &PgDatabaseError) -> Error {
@@ -134,13 +143,33 @@ impl Connection for Postgres {
         rows::apply(&mut self.wire, resource, step).await
     }
 
-    async fn roll_back(&mut self, step: Option<&Step<'_>>, error: Error) -> Result<Error, Error> {
+    /// Each then finds the other's row when it reads its own back.
+    async fn take_turn(&mut self, resource: &Resource) -> Result<(), Error> {
+        let lock = sqlx::query("select pg_advisory_xact_lock(hashtextextended('levee ' || $1, 0))");
+        lock.bind(&resource.table.sql_name).execute(&mut self.wire).await?;
+        Ok(())
+    }
+
+    async fn mutate(&mut self, part: &Part<'_>) -> Result<Affected, Error> {
+        mutation::mutate(&mut self.wire, part).await
+    }
+
+    async fn call(
+        &mut self,
+        _: &Resource,
+        statement: &Statement,
+        arguments: &[Argument],
+    ) -> Result<Affected, Error> {
+        mutation::call(&mut self.wire, statement, arguments).await
+    }
+
+    async fn roll_back(&mut self, tried: &Tried<'_>, error: Error) -> Result<Error, Error> {
         self.execute("rollback").await?;
-        let culprit = match step {
-            Some(step) if error.is_data_error() => {
-                rows::find_bad_value(&mut self.wire, step).await?
-            }
-            _ => None,
+        let culprit = match tried {
+            _ if !error.is_data_error() => None,
+            Tried::Step(step) => rows::find_bad_value(&mut self.wire, step).await?,
+            Tried::Cells(cells) => mutation::find_bad_column(&mut self.wire, cells).await?,
+            Tried::Nothing => None,
         };
         Ok(culprit.unwrap_or(error))
     }
@@ -154,15 +183,41 @@ impl Connection for Postgres {
     }
 
     async fn fingerprints(&mut self, wanted: &[&Definition]) -> Result<Vec<Fingerprint>, Error> {
-        let found = catalog::find(&mut self.wire, wanted).await?;
-        Ok(found.into_iter().map(|(_, fingerprint)| fingerprint).collect())
+        self.mentions.fingerprints(&mut self.wire, wanted).await
     }
 
     async fn inspect(&mut self, wanted: &Definition) -> Result<Option<Table>, Error> {
-        self.execute("begin isolation level repeatable read read only").await?;
-        let inspection = catalog::inspect(&mut self.wire, wanted).await;
+        self.execute(BEGIN_INSPECTION).await?;
+        let inspection = async {
+            let mut table = catalog::inspect(&mut self.wire, wanted).await?;
+            if let Some(table) = table.as_mut().filter(|_| wanted.condition.is_some()) {
+                table.fingerprint = self.fingerprints(&[wanted]).await?.concat();
+            }
+            Ok(table)
+        };
+        let inspection = inspection.await;
         self.execute("rollback").await?;
         inspection
+    }
+
+    async fn describe(
+        &mut self,
+        wanted: &Definition,
+        script: &Script<'_>,
+    ) -> Result<Description, Error> {
+        // The change log is not read meanwhile.
+        self.execute(&format!("{BEGIN_INSPECTION}; set local lock_timeout = '10ms'")).await?;
+        let description = async {
+            let (description, names) = describe::describe(&mut self.wire, script).await?;
+            self.mentions.set(wanted, names);
+            Ok(Description {
+                fingerprint: self.fingerprints(&[wanted]).await?.concat(),
+                ..description
+            })
+        };
+        let description = description.await;
+        self.execute("rollback").await?;
+        description
     }
 
     async fn volatility(&mut self, tokens: &[Token]) -> Result<Option<String>, Error> {

@@ -89,11 +89,6 @@ pub async fn apply(
     step: &Step<'_>,
 ) -> Result<Option<String>, Error> {
     let table = &resource.table.sql_name;
-    if may_duplicate_key(resource, step) {
-        // Such writes take turns, so that each finds the other's row when it reads its own back.
-        let lock = sqlx::query("select pg_advisory_xact_lock(hashtextextended('levee ' || $1, 0))");
-        lock.bind(table).execute(&mut *wire).await?;
-    }
     let body = Body::of(step.assignments());
     let key = step.key().into_iter().flat_map(Key::parts);
     let inside = is_inside(resource);
@@ -115,13 +110,6 @@ pub async fn apply(
     Ok(row.map(|json| json.ok_or(WriteError::Outside)).transpose()?)
 }
 
-fn may_duplicate_key(resource: &Resource, step: &Step<'_>) -> bool {
-    let sets_key = |(column, assignment): &(&Column, Assignment<'_>)| {
-        resource.key.contains(column) && !matches!(assignment, Assignment::Unchanged)
-    };
-    !resource.has_primary_key() && step.assignments().iter().any(sets_key)
-}
-
 /// Postgres does not say which column a bad value was for, so this tries them one by one.
 pub async fn find_bad_value(
     wire: &mut PgConnection,
@@ -135,11 +123,7 @@ pub async fn find_bad_value(
         let probe = sqlx::query(AssertSqlSafe(sql)).bind(&body.json).persistent(false);
         match wire.execute(probe).await.map_err(Error::from) {
             Ok(_) => {}
-            Err(Error::Refused { sqlstate, message }) => {
-                let message = format!("column \"{}\": {message}", assignment[0].0.name);
-                return Ok(Some(Error::Refused { sqlstate, message }));
-            }
-            Err(error) => return Err(error),
+            Err(error) => return error.blamed_on(assignment[0].0).map(Some),
         }
     }
     Ok(None)
@@ -175,7 +159,7 @@ impl Body {
 }
 
 /// The body is read in a subquery. In FROM, its columns would be in the way of a `where`'s.
-fn set(assignments: &[(&Column, Assignment<'_>)], source: Option<String>) -> String {
+pub fn set(assignments: &[(&Column, Assignment<'_>)], source: Option<String>) -> String {
     let (mut given, mut clauses) = (Vec::new(), Vec::new());
     for (column, assignment) in assignments {
         let name = identifier(&column.name);
@@ -204,7 +188,11 @@ pub fn bind_all(values: &[Value], arguments: &mut PgArguments) {
 }
 
 fn row_json(resource: &Resource) -> String {
-    let columns = join(&resource.columns, ", ", |it| format!("t.{}", identifier(&it.name)));
+    json_of(&resource.columns)
+}
+
+pub fn json_of<'a>(columns: impl IntoIterator<Item = &'a Column>) -> String {
+    let columns = join(columns, ", ", |it| format!("t.{}", identifier(&it.name)));
     format!("(select row_to_json(r.*)::text from (select {columns}) r)")
 }
 

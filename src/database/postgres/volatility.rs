@@ -6,13 +6,12 @@ use sqlx::postgres::PgConnection;
 
 use crate::database::Error;
 use crate::database::lexer::{self, Kind, Token};
+use crate::schema::names_a_moving_time;
 
 const CLOCK_KEYWORDS: [&str; 5] =
     ["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"];
 const CLOCK_FUNCTIONS: [&str; 5] =
     ["now", "transaction_timestamp", "statement_timestamp", "clock_timestamp", "timeofday"];
-/// As a date or a time, each of these is read from the clock.
-const CLOCK_TEXTS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
 /// The reason, to finish the sentence "it ...".
 pub async fn cause(wire: &mut PgConnection, tokens: &[Token]) -> Result<Option<String>, Error> {
@@ -40,8 +39,7 @@ pub async fn cause(wire: &mut PgConnection, tokens: &[Token]) -> Result<Option<S
 
 fn clock_reader(tokens: &[Token]) -> Option<String> {
     let by_call = lexer::calls(tokens).find(|(name, arguments)| {
-        let is_second = |it: &Token| it.is(&[","]) && it.depth == arguments[0].depth;
-        CLOCK_FUNCTIONS.contains(name) || (*name == "age" && !arguments.iter().any(is_second))
+        CLOCK_FUNCTIONS.contains(name) || (*name == "age" && lexer::items(arguments).count() == 1)
     });
     by_call.map(|(name, _)| format!("{name}()")).or_else(|| {
         tokens.iter().find_map(|token| match &token.kind {
@@ -50,13 +48,4 @@ fn clock_reader(tokens: &[Token]) -> Option<String> {
             _ => None,
         })
     })
-}
-
-/// Such as 'now', 'today 12:00' or '[yesterday,today)', and not 'now hiring'.
-fn names_a_moving_time(text: &str) -> bool {
-    let words = text.split(|it: char| !it.is_alphabetic()).filter(|it| !it.is_empty());
-    let mut words = words.map(str::to_lowercase).peekable();
-    words.peek().is_some()
-        && !text.contains('%')
-        && words.all(|word| CLOCK_TEXTS.contains(&word.as_str()))
 }

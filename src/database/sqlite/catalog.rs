@@ -112,6 +112,21 @@ pub async fn inspect(
     Ok(Some(table))
 }
 
+/// A column that belongs to no table.
+pub fn loose_column(name: &str, sql_type: &str) -> Column {
+    let (kind, key_type) = classify(sql_type, false);
+    Column {
+        name: name.to_owned(),
+        sql_type: sql_type.to_owned(),
+        kind,
+        key_type,
+        key_suffix: String::new(),
+        operator_schema: None,
+        sql_default: default_expression(None),
+        generation: Generation::None,
+    }
+}
+
 /// The columns and collations of a whole unique index on just these columns, if there is one.
 fn index_on<'a>(indexes: &'a [UniqueIndex], key: &[String]) -> &'a [(String, String)] {
     let whole = indexes.iter().filter(|index| index.condition.is_none());

@@ -1,10 +1,13 @@
 //! A SQLite file that other programs may write to, migrate or replace at any time.
 
 mod catalog;
+mod describe;
 mod indexes;
 mod install;
 mod list;
 mod log;
+mod mutation;
+mod parameter_types;
 mod probe;
 mod rows;
 mod volatility;
@@ -22,11 +25,14 @@ use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 use super::connection::{Connection, Fingerprint, ServerId};
 use super::lexer::{Syntax, Token};
 use super::list::Statements;
+use super::mutation::{Affected, Part};
+use super::named_query::Description;
 use super::scan::Stored;
+use super::script::Script;
 use super::{Changes, Error, Listed, Migration, Scan};
 use crate::clock::{AtomicMoment, Moment};
 use crate::query::{INSTANT_COLLATION, List, Page, compare_instants};
-use crate::schema::{Definition, Key, Resource, Step, Table};
+use crate::schema::{Argument, Definition, Key, Resource, Statement, Step, Table};
 
 /// SQLite looks at the deadline after this many of its instructions.
 const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
@@ -119,6 +125,8 @@ pub fn translate(error: &dyn DatabaseError) -> Error {
         _ if message.starts_with("no such table") => "42P01",
         _ if message.starts_with("no such column") => "42703",
         _ if message.starts_with("malformed JSON") => "22032",
+        _ if message.starts_with("ON CONFLICT clause does not match") => "42P10",
+        _ if message == "integer overflow" => "22003",
         _ => "XX000",
     };
     Error::Refused { sqlstate: sqlstate.to_owned(), message: message.to_owned() }
@@ -218,6 +226,19 @@ impl Connection for Sqlite {
         rows::apply(self.timed(), resource, step).await
     }
 
+    async fn mutate(&mut self, part: &Part<'_>) -> Result<Affected, Error> {
+        mutation::mutate(self.timed(), part).await
+    }
+
+    async fn call(
+        &mut self,
+        resource: &Resource,
+        statement: &Statement,
+        arguments: &[Argument],
+    ) -> Result<Affected, Error> {
+        mutation::call(self.timed(), resource, statement, arguments).await
+    }
+
     async fn own_changes(&mut self) -> Result<Changes, Error> {
         match self.write_began_after {
             Some(id) => Ok(log::changes_after(self.timed(), id).await?.0),
@@ -255,6 +276,21 @@ impl Connection for Sqlite {
         let inspection = inspection.await;
         self.execute("rollback").await?;
         inspection
+    }
+
+    async fn describe(
+        &mut self,
+        _: &Definition,
+        script: &Script<'_>,
+    ) -> Result<Description, Error> {
+        self.execute("begin").await?;
+        let description = async {
+            let fingerprint = self.fingerprint().await?;
+            Ok(Description { fingerprint, ..describe::describe(self.timed(), script).await? })
+        };
+        let description = description.await;
+        self.execute("rollback").await?;
+        description
     }
 
     async fn volatility(&mut self, tokens: &[Token]) -> Result<Option<String>, Error> {

@@ -79,8 +79,7 @@ pub async fn apply(
     let key = step.key().map(|key| Stored::Text(candidates(resource, key)).bind(&mut arguments));
     let matches = key.map(|key| key_matches(resource, table, &key)).unwrap_or_default();
     let inside = is_inside(resource);
-    // Not said unless needed, since it also overrides the OR IGNORE in the user's own triggers.
-    let or_abort = if resource.table.resolves_conflicts { "or abort" } else { "" };
+    let or_abort = or_abort(resource);
     let statement = match step {
         Step::Delete(_) => format!("delete from {table} where {matches} and {inside}"),
         Step::Insert(_) if assigned.is_empty() => {
@@ -98,15 +97,20 @@ pub async fn apply(
     };
     let sql = format!("{statement} returning {}, {inside} is true", column_list(resource, table));
     let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(wire).await?;
-    Error::at_most_one(rows)?.map(|row| render_written(resource, &row)).transpose()
+    Error::at_most_one(rows)?
+        .map(|row| require_inside(&row).and_then(|()| render(resource, &row)))
+        .transpose()
 }
 
-/// For a row whose last value says whether it is within the resource's `where`.
-fn render_written(resource: &Resource, row: &SqliteRow) -> Result<String, Error> {
-    match row.try_get_unchecked(row.len() - 1)? {
-        true => render(resource, row),
-        false => Err(WriteError::Outside.into()),
-    }
+/// For a written row, whose last value says whether it is within the resource's `where`.
+pub fn require_inside(row: &SqliteRow) -> Result<(), Error> {
+    let is_inside: bool = row.try_get_unchecked(row.len() - 1)?;
+    is_inside.then_some(()).ok_or(WriteError::Outside.into())
+}
+
+/// Not said unless needed, since it also overrides the OR IGNORE in the user's own triggers.
+pub fn or_abort(resource: &Resource) -> &'static str {
+    if resource.table.resolves_conflicts { "or abort" } else { "" }
 }
 
 fn column_list(resource: &Resource, table: &str) -> String {
@@ -150,18 +154,18 @@ impl Stored {
         })
     }
 
-    fn number(text: &str) -> Option<Self> {
+    pub(super) fn number(text: &str) -> Option<Self> {
         let real = || text.parse().ok().filter(|it: &f64| !it.is_nan()).map(Self::Real);
         text.parse().ok().map(Self::Integer).or_else(real)
     }
 
-    fn string(column: &Column, text: String) -> Self {
+    pub(super) fn string(column: &Column, text: String) -> Self {
         let bytes = (column.kind == ValueKind::Bytes).then(|| parse_bytes(&text));
         bytes.flatten().map_or(Self::Text(text), Self::Blob)
     }
 
     /// Adds the value to a statement's arguments, and returns its placeholder.
-    fn bind(self, arguments: &mut SqliteArguments) -> String {
+    pub(super) fn bind(self, arguments: &mut SqliteArguments) -> String {
         let is_garbled = matches!(self, Self::Garbled(_));
         let added = match self {
             Self::Null => arguments.add(None::<i64>),
@@ -193,7 +197,7 @@ pub fn bind_all(values: &[Value], arguments: &mut SqliteArguments) {
     }
 }
 
-fn stored(column: &Column, json: &RawValue) -> Result<Stored, WriteError> {
+pub fn stored(column: &Column, json: &RawValue) -> Result<Stored, WriteError> {
     let is_numeric = matches!(column.kind, ValueKind::Integer | ValueKind::Number);
     let value = match json.get().as_bytes()[0] {
         b'n' => Some(Stored::Null),
@@ -203,10 +207,7 @@ fn stored(column: &Column, json: &RawValue) -> Result<Stored, WriteError> {
         b'"' if !is_numeric => scalar_text(json).map(|text| Stored::string(column, text)),
         _ => scalar_text(json).and_then(|text| Stored::number(&text)),
     };
-    value.ok_or_else(|| WriteError::WrongType {
-        column: column.name.clone(),
-        expected: if is_numeric { "a number" } else { "valid Unicode" },
-    })
+    value.ok_or_else(|| column.wrong_type(if is_numeric { "a number" } else { "valid Unicode" }))
 }
 
 fn stored_key(column: &Column, text: &str) -> Stored {

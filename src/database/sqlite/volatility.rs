@@ -34,7 +34,7 @@ fn clock_reader(tokens: &[Token]) -> Option<String> {
     // It may reach the call by way of a subquery or another function.
     let says_now = tokens.iter().any(|it| is_text(it, &["now"]));
     let by_call = time_calls(tokens).find(|(name, arguments)| {
-        let mut each = arguments.split(|it| it.is(&[","]) && it.depth == arguments[0].depth);
+        let mut each = lexer::items(arguments);
         let time = each.nth(usize::from(*name == "strftime")).and_then(<[_]>::first);
         says_now || time.is_none_or(|it| is_text(it, &MOVING_TIMES))
     });

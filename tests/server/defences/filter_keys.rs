@@ -158,7 +158,7 @@ on_sqlite!(
         let levee = Config::new(db, &["reals"]).serve();
 
         for real in ["0.5", "1e-7", "1e19", "1e100"] {
-            let created = levee.post("/v1/reals", format!(r#"{{"key": {real}}}"#));
+            let created = levee.create("/v1/reals", format!(r#"{{"key": {real}}}"#));
 
             let path = format!("/v1/reals/{}", created.has_status(201).json()["key"]);
             levee.get(&path).has_row(200, created.json());

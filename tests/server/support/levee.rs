@@ -187,6 +187,15 @@ impl Levee {
         self.send(Request::new("POST", path).json(body))
     }
 
+    /// Posts one row, and asks for it back.
+    #[track_caller]
+    pub fn create(&self, path: &str, row: impl ToString) -> Response {
+        let request = Request::new("POST", path).header("prefer", "return=representation");
+        let response = self.send(request.json(row));
+        let row = response.body.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+        Response { body: row.unwrap_or(&response.body).to_owned(), ..response }
+    }
+
     #[track_caller]
     pub fn put(&self, path: &str, body: impl ToString) -> Response {
         self.send(Request::new("PUT", path).json(body))

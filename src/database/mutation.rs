@@ -1,0 +1,216 @@
+//! All between BEGIN and COMMIT of a write to many rows: by the dialect, or by a named query.
+
+use std::time::Duration;
+
+use super::connection::{Connection, within};
+use super::sql::{identifier, is_inside, join};
+use super::{Changes, Error};
+use crate::clock::Moment;
+use crate::query::{Cell, Cells, Change, Conflict, Expectation, Mutation, Resolution};
+use crate::schema::{Arguments, Column, Dialect, Generation, Key, Resource, WriteError};
+
+/// In one VALUES list. The time that SQLite takes to bind them grows with their square.
+const VALUES_PER_STATEMENT: usize = 512;
+const KEYS_PER_LOAD: usize = 1000;
+
+#[derive(Debug, Default)]
+pub struct Affected {
+    pub count: u64,
+    /// The JSON of each, if any of their columns were asked for.
+    pub rows: Vec<String>,
+    /// Of a single new row.
+    pub key: Option<Key>,
+}
+
+impl Affected {
+    pub(super) fn of(rows: Vec<String>) -> Self {
+        Self { count: rows.len() as u64, rows, key: None }
+    }
+}
+
+/// A call of a named query that writes.
+#[derive(Debug)]
+pub struct Call {
+    pub arguments: Arguments,
+    pub expectation: Expectation,
+}
+
+/// One statement's share of a mutation.
+pub struct Part<'a> {
+    pub resource: &'a Resource,
+    pub change: &'a Change,
+    pub rows: &'a [&'a [Cell]],
+    pub is_first_of_many: bool,
+    /// With none, the statement only counts its rows.
+    pub returning: &'a [&'a Column],
+}
+
+/// A transaction that has begun.
+pub struct Stage<'a> {
+    pub connection: &'a mut dyn Connection,
+    pub resource: &'a Resource,
+    pub read_log: bool,
+    /// For each answer.
+    pub limit: Duration,
+    /// No statement starts after this, so that many take no longer than one may.
+    pub deadline: Moment,
+}
+
+impl Stage<'_> {
+    pub async fn mutate(
+        mut self,
+        mutation: &Mutation,
+    ) -> Result<(Affected, Option<Changes>), Error> {
+        let (resource, change) = (self.resource, &mutation.change);
+        let returning = returning(resource, mutation);
+        let mut affected = Affected::default();
+        if mutation.sets_any(&resource.key) && !has_unique_key(resource) {
+            within(self.limit, self.connection.take_turn(resource)).await?;
+        }
+        let rows = mutation.cells().map_or(vec![&[][..]], |cells| cells.rows().collect());
+        let part_len = mutation.cells().map_or(1, |cells| part_len(resource, cells));
+        for (at, part) in rows.chunks(part_len).enumerate() {
+            let is_first_of_many = at == 0 && part.len() < rows.len();
+            let part =
+                Part { resource, change, rows: part, is_first_of_many, returning: &returning };
+            let done = within(self.time_left()?, self.connection.mutate(&part)).await?;
+            affected.count += done.count;
+            affected.rows.extend(done.rows);
+        }
+        if let Change::Insert(cells, Some(Conflict { resolution: Resolution::Merge, .. })) = change
+            && resource.condition.is_some()
+            && affected.count < cells.row_count as u64
+        {
+            let message = "a row conflicts with one that cannot be merged into".to_owned();
+            return Err(Error::Refused { sqlstate: "23505".to_owned(), message });
+        }
+        mutation.expectation.check(affected.count)?;
+
+        let changes = self.own_changes().await?;
+        if !matches!(change, Change::Delete(_)) {
+            self.read_back(mutation, &changes, &mut affected).await?;
+        }
+        let is_idle = affected.count == 0 && changes == Changes::none();
+        Ok((affected, Some(changes).filter(|_| !is_idle)))
+    }
+
+    pub async fn call(mut self, call: &Call) -> Result<(Affected, Option<Changes>), Error> {
+        let statements = self.resource.query.iter().flat_map(|query| &query.statements);
+        let mut shown = Affected::default();
+        for (statement, number) in statements.zip(1..) {
+            let limit = self.time_left()?;
+            let run = self.connection.call(self.resource, statement, &call.arguments);
+            let done = within(limit, run).await?;
+            if done.count == 0 {
+                return Err(WriteError::NoEffect(number).into());
+            } else if !done.rows.is_empty() || shown.rows.is_empty() {
+                shown = done;
+            }
+        }
+        call.expectation.check(shown.count)?;
+        Ok((shown, Some(self.own_changes().await?)))
+    }
+
+    /// Holds the rows' keys to their rules. Then, as after a write by key, it looks for what
+    /// RETURNING does not show: the work of AFTER triggers, and other rows with the same keys.
+    async fn read_back(
+        &mut self,
+        mutation: &Mutation,
+        changes: &Changes,
+        affected: &mut Affected,
+    ) -> Result<(), Error> {
+        let resource = self.resource;
+        let (sets_key, is_unique) = (mutation.sets_any(&resource.key), has_unique_key(resource));
+        let is_final = changes.count(&resource.table) == Some(affected.rows.len());
+        let cares = resource.condition.is_some() || mutation.expectation.projection.is_some();
+        let rereads = if is_unique { cares && !is_final } else { sets_key };
+
+        let mut keyed = Vec::new();
+        for (at, row) in affected.rows.iter().enumerate() {
+            resource.check_unique_values(row, |columns| mutation.sets_any(columns))?;
+            match resource.key_of(row) {
+                Ok(key) => keyed.extend(key.map(|key| (at, key))),
+                Err(error) if sets_key => return Err(error.into()),
+                Err(_) => {}
+            }
+        }
+        for batch in keyed.chunks(KEYS_PER_LOAD).filter(|_| rereads) {
+            let keys = Vec::from_iter(batch.iter().map(|(_, key)| key.clone()));
+            let rows = within(self.limit, self.connection.load(resource, &keys)).await?;
+            for ((at, _), row) in batch.iter().zip(rows) {
+                match row {
+                    Some(row) => affected.rows[*at] = row,
+                    None if resource.condition.is_some() => return Err(WriteError::Outside.into()),
+                    None => {}
+                }
+            }
+        }
+        affected.key = keyed.pop().map(|(_, key)| key).filter(|_| affected.count == 1);
+        Ok(())
+    }
+
+    pub async fn own_changes(&mut self) -> Result<Changes, Error> {
+        match self.read_log {
+            true => within(self.limit, self.connection.own_changes()).await,
+            false => Ok(Changes::Unknown),
+        }
+    }
+
+    fn time_left(&self) -> Result<Duration, Error> {
+        let message = "the write took longer than `query_timeout`, and was rolled back".to_owned();
+        let too_slow = Error::Refused { sqlstate: "57014".to_owned(), message };
+        (Moment::now() < self.deadline).then_some(self.limit).ok_or(too_slow)
+    }
+}
+
+fn has_unique_key(resource: &Resource) -> bool {
+    resource.has_primary_key()
+        || resource.key.iter().any(|it| resource.table.unique.contains(&it.name))
+}
+
+/// The columns that the client is shown, and those that the written rows are checked by.
+fn returning<'a>(resource: &'a Resource, mutation: &Mutation) -> Vec<&'a Column> {
+    let shown = mutation.expectation.projection.as_ref().map(|it| it.columns(resource));
+    let checked =
+        Vec::from_iter(resource.columns.iter().filter(|it| resource.is_unique(it)).cloned());
+    let is_restricted = resource.condition.is_some() && mutation.cells().is_some();
+    if shown.is_none() && !is_restricted && !mutation.sets_any(&checked) {
+        return Vec::new();
+    }
+    let is_shown = |column| shown.as_ref().is_some_and(|shown| shown.contains(&column));
+    let columns = resource.columns.iter().filter(|it| is_shown(it) || checked.contains(it));
+    Some(Vec::from_iter(columns)).filter(|it| !it.is_empty()).unwrap_or(vec![&resource.columns[0]])
+}
+
+/// Postgres takes any number of rows as one JSON value, but can say DEFAULT only in VALUES.
+fn part_len(resource: &Resource, cells: &Cells) -> usize {
+    match resource.table.dialect {
+        Dialect::Postgres if !cells.has_defaults() => usize::MAX,
+        _ => VALUES_PER_STATEMENT.div_ceil(cells.columns.len().max(1)),
+    }
+}
+
+/// An insert's ON CONFLICT clause. `old_is_inside` is SQL that is true if the row that is already
+/// there is the resource's.
+pub fn on_conflict(
+    resource: &Resource,
+    cells: &Cells,
+    conflict: Option<&Conflict>,
+    old_is_inside: &str,
+) -> String {
+    let Some(Conflict { columns, resolution }) = conflict else {
+        return String::new();
+    };
+    // With the condition, a unique index on just the resource's rows will do.
+    let target = match join(columns, ", ", |it| identifier(&it.name)) {
+        names if names.is_empty() => names,
+        names => format!("({names}) where {}", is_inside(resource)),
+    };
+    let merged = cells.columns.iter().filter(|it| it.generation != Generation::IdentityAlways);
+    match join(merged, ", ", |it| format!("{0} = excluded.{0}", identifier(&it.name))) {
+        set if set.is_empty() || *resolution == Resolution::Ignore => {
+            format!("on conflict {target} do nothing")
+        }
+        set => format!("on conflict {target} do update set {set} where {old_is_inside}"),
+    }
+}

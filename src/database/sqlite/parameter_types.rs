@@ -1,0 +1,82 @@
+//! The types of a named query's parameters, from what stands beside them.
+//!
+//! SQLite infers none, and a query string has only text, which is greater than every number. With a
+//! type, a parameter is bound as it is meant, and refused as Postgres would refuse it.
+
+use std::collections::HashMap;
+
+use crate::database::lexer::{self, Token};
+use crate::database::script::Script;
+
+const COMPARISONS: [&str; 10] = ["=", "==", "<>", "!=", "<", "<=", ">", ">=", "is", "between"];
+const ARITHMETIC: [&str; 5] = ["+", "-", "*", "/", "%"];
+const TEXT_OPERATORS: [&str; 4] = ["like", "glob", "match", "||"];
+
+/// A declared type for each parameter, or an empty text. `columns` has the types of columns.
+pub fn infer(script: &Script, columns: &HashMap<String, String>) -> Vec<String> {
+    let (tokens, mut types) = (&script.tokens[..], vec![String::new(); script.parameters.len()]);
+    let mut learn = |token: &Token, found: Option<&str>| {
+        if let Some((at, found)) =
+            script.position(token).zip(found).filter(|it| types[it.0].is_empty())
+        {
+            types[at] = found.to_owned();
+        }
+    };
+    let type_of =
+        |token: &Token| columns.get(&token.name()?.to_ascii_lowercase()).map(String::as_str);
+
+    for (_, inside) in lexer::calls(tokens).filter(|(name, _)| *name == "cast") {
+        if let [parameter, _as, name, ..] = inside {
+            learn(parameter, name.name().filter(|_| inside[1].is(&["as"])));
+        }
+    }
+    for (at, token) in tokens.iter().enumerate() {
+        learn(token, by_neighbours(&tokens[..at], &tokens[at + 1..], type_of));
+    }
+    for (column, value) in script.statements().flat_map(inserted) {
+        if let ([column], [value]) = (column, value) {
+            learn(value, type_of(column));
+        }
+    }
+    types
+}
+
+fn by_neighbours<'a>(
+    before: &[Token],
+    after: &[Token],
+    type_of: impl Fn(&Token) -> Option<&'a str>,
+) -> Option<&'a str> {
+    let is_beside =
+        |symbols| before.last().into_iter().chain(after.first()).any(|it| it.is(symbols));
+    let left = |symbols| match before {
+        [.., column, operator] if operator.is(symbols) => type_of(column),
+        _ => None,
+    };
+    let right = |symbols| match after {
+        [operator, _, dot, column, ..] if operator.is(symbols) && dot.is(&["."]) => type_of(column),
+        [_, _, parenthesis, ..] if parenthesis.is(&["("]) => None,
+        [operator, column, ..] if operator.is(symbols) => type_of(column),
+        _ => None,
+    };
+    if before.last().is_some_and(|it| it.is(&["limit", "offset"])) {
+        Some("integer")
+    } else if is_beside(&TEXT_OPERATORS[..]) {
+        Some("text")
+    } else if is_beside(&ARITHMETIC[..]) {
+        let beside = left(&ARITHMETIC[..]).or_else(|| right(&ARITHMETIC[..]));
+        beside.filter(|it| it.to_ascii_lowercase().contains("int")).or(Some("numeric"))
+    } else if matches!(before, [.., operator, _, _] if operator.is(&ARITHMETIC)) {
+        // In `price / 100.0 > :x` and `rate * stock > :x`, the column is not what is compared.
+        left(&COMPARISONS[..]).and(Some("numeric"))
+    } else {
+        left(&COMPARISONS[..]).or_else(|| right(&COMPARISONS[..]))
+    }
+}
+
+/// The columns of `insert into t (a, b) values (x, y)`, each with its value.
+fn inserted(statement: &[Token]) -> impl Iterator<Item = (&[Token], &[Token])> {
+    let mut lists = lexer::calls(statement).filter(|_| statement[0].is(&["insert", "replace"]));
+    let columns = lists.next().map(|it| it.1).unwrap_or_default();
+    let values = lists.next().filter(|it| it.0 == "values").map(|it| it.1).unwrap_or_default();
+    lexer::items(columns).zip(lexer::items(values))
+}
