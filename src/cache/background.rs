@@ -13,7 +13,7 @@ use crate::clock::Moment;
 use crate::database::{Error, Permit, Purpose, Scan};
 use crate::schema::Key;
 
-const PAUSE_WHEN_OVERLOADED: Duration = Duration::from_millis(100);
+pub const PAUSE_WHEN_OVERLOADED: Duration = Duration::from_millis(100);
 
 const FIRST_STRIDE: usize = 16;
 pub const LONGEST_STRIDE: usize = 1000;

@@ -21,6 +21,7 @@ mod load;
 mod metrics;
 mod nulls;
 mod options;
+mod queries;
 mod read;
 mod refresh;
 mod reload;
@@ -52,9 +53,9 @@ pub use schedule::Schedule;
 pub use warm::{Wanted, WarmUp};
 
 use crate::clock::Moment;
-use answers::Answers;
 use crate::database::{Changes, Error, Outcome, Purpose, Report, Source, Touched, Update, Work};
 use crate::schema::{Definition, Misfit, Resource};
+use answers::Answers;
 use filter::FilterMemory;
 use nulls::Nulls;
 use reload::{Reloads, Scope};
@@ -72,6 +73,7 @@ pub struct Cache {
     slots: Vec<Slot>,
     slot_by_name: HashMap<Box<[u8]>, usize, ahash::RandomState>,
     jobs: Jobs,
+    max_rows: u64,
     saved_keys: SavedKeys,
 }
 
@@ -147,6 +149,7 @@ impl Cache {
             slot_by_name: slots.iter().map(|it| it.name.as_bytes().into()).zip(0..).collect(),
             slots,
             jobs: Jobs::default(),
+            max_rows: options.max_rows,
             saved_keys: SavedKeys::new(&options.directory),
         })
     }

@@ -14,6 +14,8 @@ pub struct Options {
     pub memory_bytes: usize,
     /// Where the cached keys are kept across restarts.
     pub directory: PathBuf,
+    /// As for a client's call, so that a warmed query is the answer that it asks for.
+    pub max_rows: u64,
     /// A resource's place here is its number.
     pub resources: Vec<(Definition, Policy)>,
 }

@@ -129,6 +129,10 @@ impl CachedResource {
         self.number != self.slot
     }
 
+    pub fn is_enabled(&self) -> bool {
+        self.policy.enabled
+    }
+
     /// Whether it can have entries at all.
     pub fn is_cached(&self) -> bool {
         self.policy.enabled && !self.resource.key.is_empty()

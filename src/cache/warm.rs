@@ -75,7 +75,10 @@ impl Cache {
             if warm_up.repair {
                 served.filter.renew();
             }
-            let outcome = served.warm(warm_up, job, since).await;
+            let outcome = match &served.resource.query {
+                Some(query) => self.warm_query(&served, query, job).await,
+                None => served.warm(warm_up, job, since).await,
+            };
             if self.shared.stopping.is_cancelled() {
                 job.cancel();
             }

@@ -258,6 +258,7 @@ impl Settings {
             database: self.database.into_options(location),
             cache: cache::Options {
                 memory_bytes: self.cache.memory.0,
+                max_rows: self.http.max_rows.0,
                 directory,
                 resources: self.resources.into_iter().map(resolve).collect(),
             },

@@ -67,6 +67,10 @@ impl Admin {
 
     /// Runs the resource's query for no rows, which shows whether this role may.
     pub async fn try_access(&mut self, resource: &Resource) -> Result<(), Error> {
+        // A query's privileges were tried when it was described.
+        if resource.query.is_some() {
+            return Ok(());
+        }
         if !resource.key.is_empty() {
             return self.0.load(resource, &[]).await.map(drop);
         }

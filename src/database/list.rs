@@ -7,8 +7,8 @@ use crate::schema::{Column, Resource};
 
 /// A page and its total go in one statement, so that both are of one moment.
 pub struct Statements<'a> {
-    resource: &'a Resource,
-    list: &'a List,
+    pub resource: &'a Resource,
+    pub list: &'a List,
     /// Whether the columns, as the database renders them, are the projection already.
     is_projected: bool,
     pub columns: Vec<&'a Column>,
@@ -18,6 +18,7 @@ pub struct Statements<'a> {
     pub from: String,
     /// The total as an expression, which is null unless it was asked for.
     pub total: String,
+    /// They follow the list's arguments.
     pub values: Vec<Value>,
     /// How many of the values, from the first, are the total's.
     filter_values: usize,
@@ -25,7 +26,7 @@ pub struct Statements<'a> {
 
 impl<'a> Statements<'a> {
     pub fn new(resource: &'a Resource, list: &'a List) -> Self {
-        let mut bindings = Bindings::new(resource, "t", 0);
+        let mut bindings = Bindings::new(resource, "t", list.arguments.len());
         let rows =
             format!("from {} t where {}", rows_of(resource), bindings.condition(&list.filter));
         let (columns, filter_values) = (list.projection.columns(resource), bindings.values.len());

@@ -6,7 +6,7 @@ use super::connection::{Connection, Fingerprint};
 use super::script::Script;
 use crate::schema::{
     Column, Definition, Dialect, Misfit, NamedQuery, Parameter, QueryDefinition, Resource,
-    Statement, Table, TableKind, Unwatched,
+    Selection, Statement, Table, TableKind, Unwatched,
 };
 
 /// What the database says of a [`Script`].
@@ -57,6 +57,7 @@ pub async fn resolve(
     let named = NamedQuery { parameters, statements, dependencies, warm: Vec::new() };
     Ok(named.configured(query).and_then(|named| {
         let mut resource = Resource::new(wanted, Some(table))?;
+        resource.warm = named.warm.first().map(|_| Selection::default());
         resource.query = Some(named.into());
         Ok(resource)
     }))
@@ -68,7 +69,7 @@ fn result_table(
     found: &mut Description,
     dependencies: &[Resource],
 ) -> Table {
-    let read = found.statements.pop_if(|_| !wanted.writable);
+    let read = found.statements.first().filter(|_| !wanted.writable);
     // A view has no rows of its own. What matters is whether the tables behind it are named.
     let is_read = |table: &Table| found.reads.iter().any(|it| table.relations.contains(&it.0));
     let tables = dependencies.iter().map(|it| &it.table);
@@ -82,7 +83,7 @@ fn result_table(
             None => Ok(Vec::new()),
         },
         relations: tables.iter().flat_map(|it| it.relations.clone()).collect(),
-        sql_name: read.map_or_else(String::new, |it| it.sql),
+        sql_name: read.map_or_else(String::new, |it| it.sql.clone()),
         fingerprint: std::mem::take(&mut found.fingerprint),
         kind: TableKind::View,
         columns: std::mem::take(&mut found.columns),

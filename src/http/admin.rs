@@ -15,10 +15,11 @@ use serde_json::value::RawValue;
 
 use super::Service;
 use super::problem::Problem;
-use crate::cache::{Job, Progress, Wanted, WarmUp};
+use crate::cache::{CachedResource, Job, Progress, Wanted, WarmUp};
 use crate::query::Filter;
 use crate::schema::{
-    Key, KeyError, Resource, Selection, WriteError, scalar_text, without_byte_order_mark,
+    Key, KeyError, QUERY_PREFIX, Resource, Selection, WriteError, scalar_text,
+    without_byte_order_mark,
 };
 
 pub const JOBS: &str = "/admin/jobs/";
@@ -47,13 +48,9 @@ pub async fn warm(
     body: Bytes,
 ) -> Result<impl IntoResponse, Problem> {
     let request: WarmRequest = parse(&body)?;
-    let served = service.served(request.resource.as_bytes())?;
+    let served = named(&service, &request.resource)?;
     let resource = served.resource();
-    resource.key.first().ok_or(KeyError::Keyless)?;
-    if !served.is_cached() {
-        let message = "the resource has `enabled = false`, so it has no cache to warm";
-        return Err(Problem::new(StatusCode::CONFLICT, "cache_disabled", message));
-    }
+    check_warmable(&served, &request)?;
     let selection = Selection::new(request.filter, request.order.as_deref(), request.limit)
         .map_err(malformed)?;
     Filter::parse(resource, selection.filter.as_deref().unwrap_or_default())?;
@@ -86,8 +83,9 @@ pub async fn invalidate(
     body: Bytes,
 ) -> Result<StatusCode, Problem> {
     let request: InvalidateRequest = parse(&body)?;
-    let served = service.served(request.resource.as_bytes())?;
+    let served = named(&service, &request.resource)?;
     served.forget(request.keys.map(|keys| parse_keys(served.resource(), &keys)).transpose()?);
+    service.cache.forget_dependents(&served);
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -109,6 +107,30 @@ pub async fn cancel_job(
     let job = job_at(&service, &uri)?;
     job.cancel();
     Ok(Json(job.progress()))
+}
+
+/// A query needs no prefix here, unless a resource has its name.
+fn named(service: &Service, name: &str) -> Result<Arc<CachedResource>, Problem> {
+    let query = format!("{QUERY_PREFIX}{name}");
+    let exists = |name: &&str| service.cache.number_of(name.as_bytes()).is_some();
+    service.served([name, &query].into_iter().find(exists).unwrap_or(name).as_bytes())
+}
+
+fn check_warmable(served: &CachedResource, request: &WarmRequest) -> Result<(), Problem> {
+    let WarmRequest { keys, filter, order, limit, pin, .. } = request;
+    let chooses_rows =
+        keys.is_some() || filter.is_some() || order.is_some() || limit.is_some() || pin.is_some();
+    match (served.resource(), &served.resource().query) {
+        (resource, None) if resource.key.is_empty() => Err(KeyError::Keyless.into()),
+        (resource, _) if !served.is_enabled() || resource.is_write_query() => {
+            let message = "it has `enabled = false`, or writes, so it has no cache to warm";
+            Err(Problem::new(StatusCode::CONFLICT, "cache_disabled", message))
+        }
+        (_, Some(query)) if chooses_rows || query.calls_to_warm().is_empty() => Err(malformed(
+            "a query is warmed with the arguments in its `warm` setting, and no other way",
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn job_at(service: &Service, uri: &Uri) -> Result<Arc<Job>, Problem> {

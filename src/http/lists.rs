@@ -8,7 +8,7 @@ use http::{HeaderMap, Response};
 
 use super::problem::Problem;
 use super::reply::{self, Form};
-use super::{Service, reads, rows};
+use super::{Service, calls, reads, rows};
 use crate::cache::{Answer, CachedResource, Consistency, Question, Read, Status};
 use crate::database::Error;
 use crate::query::{self, List, Lookup, Page, Wishes};
@@ -17,6 +17,8 @@ use crate::schema::Conditions;
 /// All that matters of a request.
 pub struct Asked {
     pub query: String,
+    /// The arguments of a named query that is called by POST.
+    pub body: Option<Bytes>,
     pub wishes: Wishes,
     pub accepts_gzip: bool,
     pub consistency: Consistency,
@@ -44,6 +46,7 @@ impl Asked {
         let list = |name| rows::list(&request.headers, name).unwrap_or_default();
         Ok(Self {
             query: request.uri.query().unwrap_or_default().to_owned(),
+            body: None,
             wishes: wishes(&request.headers)?,
             accepts_gzip: reply::accepts_gzip(&list(ACCEPT_ENCODING)),
             consistency: reads::consistency(&list(CACHE_CONTROL)),
@@ -61,9 +64,13 @@ impl Service {
         &self,
         served: &Arc<CachedResource>,
         query: &str,
+        body: Option<&[u8]>,
         wishes: &Wishes,
     ) -> Result<Plan, Problem> {
-        let list = List::parse(served.resource(), query, wishes, self.max_rows)?;
+        if served.resource().is_write_query() {
+            return Err(calls::only_post());
+        }
+        let list = List::parse_call(served.resource(), query, body, wishes, self.max_rows)?;
         let offset = list.window.offset;
         let route = match list.lookup(served.resource())? {
             Some(lookup) => Route::Rows(lookup, list),
@@ -77,7 +84,9 @@ impl Service {
         // The table changed its shape meanwhile, and a strong read has to show the new one.
         if plan.served.is_superseded() {
             let served = self.served(plan.served.resource().name.as_bytes());
-            match served.and_then(|it| self.plan_list(&it, &asked.query, &asked.wishes)) {
+            match served.and_then(|it| {
+                self.plan_list(&it, &asked.query, asked.body.as_deref(), &asked.wishes)
+            }) {
                 Ok(new) => plan = new,
                 Err(problem) => return reads::with_status(problem.response(), read.status),
             }

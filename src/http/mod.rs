@@ -15,6 +15,7 @@ mod lane;
 mod layers;
 mod lists;
 mod mutations;
+mod openapi;
 mod problem;
 mod reads;
 mod reply;

@@ -10,13 +10,13 @@ use http::{HeaderName, StatusCode};
 
 use super::address::row_path;
 use super::problem::Problem;
-use super::{JSON, Service, body};
+use super::reply::OBJECT;
+use super::{JSON, Service, body, lists};
 use crate::cache::CachedResource;
 use crate::database::{Affected, Call, Outcome, Work};
 use crate::query::{self, Expectation, Mutation, Parameters, Resolution, Return, Verb, Wishes};
 use crate::schema::{NamedQuery, Resource};
 
-const OBJECT: &str = "application/vnd.pgrst.object+json";
 const PREFERENCE_APPLIED: HeaderName = HeaderName::from_static("preference-applied");
 
 pub async fn write(
@@ -57,7 +57,7 @@ pub async fn call(
     body: &[u8],
 ) -> Result<Response, Problem> {
     let resource = served.resource();
-    let arguments = query.arguments_in_body(body)?;
+    let arguments = query.arguments_in_body(body).map_err(query::Error::from)?;
     let (wishes, parameters) = parse(resource, request)?;
     parameters.allow_only(&["select"])?;
     if !parameters.filter.is_empty() {
@@ -87,8 +87,10 @@ fn parse(resource: &Resource, request: &Parts) -> Result<(Wishes, Parameters), P
         let hint = "use the row's own path, /v1/{resource}/{key}, or put the condition in a filter";
         return Err(query::Error::Unsupported { what: format!("{name} on this path"), hint }.into());
     }
-    let wishes = Wishes::of(headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())))?;
-    Ok((wishes, Parameters::parse(resource, request.uri.query().unwrap_or_default())?))
+    Ok((
+        lists::wishes(headers)?,
+        Parameters::parse(resource, request.uri.query().unwrap_or_default())?,
+    ))
 }
 
 async fn run(service: &Service, served: &CachedResource, work: Work) -> Result<Affected, Problem> {

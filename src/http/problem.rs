@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::tally::Outcome;
 use super::{JSON, REVALIDATE};
-use crate::schema::{ArgumentError, KeyError, Misfit, WriteError};
+use crate::schema::{KeyError, Misfit, QUERY_PREFIX, WriteError};
 use crate::{database, query};
 
 #[derive(Debug, Serialize)]
@@ -47,7 +47,11 @@ impl Problem {
     }
 
     pub fn unknown_resource(name: &[u8]) -> Self {
-        let message = format!("no resource is named \"{}\"", String::from_utf8_lossy(name));
+        let name = String::from_utf8_lossy(name);
+        let message = match name.strip_prefix(QUERY_PREFIX) {
+            Some(query) => format!("no query is named \"{query}\""),
+            None => format!("no resource is named \"{name}\""),
+        };
         Self::new(StatusCode::NOT_FOUND, "unknown_resource", message)
     }
 
@@ -176,18 +180,6 @@ impl From<WriteError> for Problem {
             NoEffect(_) => (StatusCode::CONFLICT, "no_rows"),
         };
         Self { hint: hint.map(Into::into), ..Self::new(status, code, error) }
-    }
-}
-
-impl From<ArgumentError> for Problem {
-    fn from(error: ArgumentError) -> Self {
-        let code = match error {
-            ArgumentError::Malformed(_) => "malformed_body",
-            ArgumentError::Unknown(_) => "unknown_parameter",
-            ArgumentError::Missing(_) => "missing_parameter",
-            ArgumentError::Invalid { .. } => "invalid_parameter",
-        };
-        Self::new(StatusCode::BAD_REQUEST, code, error)
     }
 }
 

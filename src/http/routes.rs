@@ -14,7 +14,7 @@ use tower::ServiceBuilder;
 use super::engine::Form;
 use super::problem::Problem;
 use super::tally::Tally;
-use super::{Service, admin, engine, layers, rows};
+use super::{Service, admin, engine, layers, openapi, rows};
 
 pub fn router(service: &Arc<Service>, tally: &Arc<Tally>) -> Router {
     // Counting comes first, so that it sees the requests that the rate limit turns away.
@@ -34,6 +34,7 @@ pub fn router(service: &Arc<Service>, tally: &Arc<Tally>) -> Router {
         .route("/engine/", engine(Form::Command))
         .route("/engine/pipeline", engine(Form::Pipeline))
         .route("/engine/multi-exec", engine(Form::Transaction))
+        .route("/openapi.json", get(openapi::show))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))

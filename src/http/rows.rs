@@ -29,14 +29,14 @@ pub async fn handle(
     let served = service.served(&address.resource)?;
     let resource = served.resource();
     if let Some(query) = &resource.query {
-        return calls::handle(&service, &served, query, &request, &body).await;
+        return calls::handle(&service, &served, query, &request, body).await;
     }
     if let Some(verb) = verb(&request.method, address.key).filter(|_| resource.writable) {
         return mutations::write(&service, &served, verb, &request, body).await;
     }
     if address.key.is_none() && matches!(request.method, Method::GET | Method::HEAD) {
         let asked = Asked::of(&request)?;
-        let plan = service.plan_list(&served, &asked.query, &asked.wishes)?;
+        let plan = service.plan_list(&served, &asked.query, None, &asked.wishes)?;
         return Ok(service.read_list(plan, &asked).await.map(Body::from));
     }
     if let Some(query) = request.uri.query().filter(|query| !query.is_empty()) {

@@ -1,5 +1,7 @@
 //! Why a request is not in the dialect. No error tells a hidden column from one that is not there.
 
+use crate::schema::ArgumentError;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("cannot read the parameter \"{parameter}\": expected {expected} at {found}")]
@@ -33,6 +35,8 @@ pub enum Error {
     MediaType(String),
     #[error("there is no schema \"{0}\"")]
     Profile(String),
+    #[error(transparent)]
+    Argument(#[from] ArgumentError),
 }
 
 impl Error {
@@ -54,6 +58,10 @@ impl Error {
             Self::Preference(_) => "PGRST122",
             Self::MediaType(_) => "PGRST107",
             Self::Profile(_) => "PGRST106",
+            Self::Argument(ArgumentError::Malformed(_)) => "malformed_body",
+            Self::Argument(ArgumentError::Unknown(_)) => "unknown_parameter",
+            Self::Argument(ArgumentError::Missing(_)) => "missing_parameter",
+            Self::Argument(ArgumentError::Invalid { .. }) => "invalid_parameter",
         }
     }
 

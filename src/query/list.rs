@@ -2,9 +2,9 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::parameters::{RESERVED, decoded};
+use super::parameters::{RESERVED, decoded, pairs};
 use super::{Error, Filter, Parameters, Projection, Test, Wishes};
-use crate::schema::{Key, KeyError, KeyType, Resource, ValueKind};
+use crate::schema::{Arguments, Key, KeyError, KeyType, Resource, ValueKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct List {
@@ -14,6 +14,8 @@ pub struct List {
     pub order: Vec<Order>,
     pub window: Window,
     pub count: bool,
+    /// Of a named query.
+    pub arguments: Arguments,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -94,13 +96,55 @@ impl List {
         wishes: &Wishes,
         max_rows: u64,
     ) -> Result<Self, Error> {
-        let parameters = Parameters::parse(resource, query)?;
+        Self::parse_call(resource, query, None, wishes, max_rows)
+    }
+
+    /// The same, where a named query may have its arguments in a body instead.
+    pub fn parse_call(
+        resource: &Resource,
+        query: &str,
+        body: Option<&[u8]>,
+        wishes: &Wishes,
+        max_rows: u64,
+    ) -> Result<Self, Error> {
+        let (arguments, parameters) = match (&resource.query, body) {
+            (None, _) => (Vec::new(), Parameters::parse(resource, query)?),
+            (Some(named), Some(body)) => {
+                (named.arguments_in_body(body)?, Parameters::parse(resource, query)?)
+            }
+            (Some(named), None) => {
+                let mut pairs = pairs(query).collect::<Result<_, _>>()?;
+                (
+                    named.take_arguments(&mut pairs)?,
+                    Parameters::of_pairs(resource, pairs.into_iter().map(Ok))?,
+                )
+            }
+        };
         parameters.allow_only(&["select", "order", "limit", "offset"])?;
         let window = Window::of(&parameters, wishes, max_rows)?;
         let mut projection = parameters.select.unwrap_or_default();
         projection.strips_nulls = wishes.strips_nulls;
         let order = parameters.order.unwrap_or_default();
-        Ok(Self { filter: parameters.filter, projection, order, window, count: wishes.count })
+        Ok(Self {
+            filter: parameters.filter,
+            projection,
+            order,
+            window,
+            count: wishes.count,
+            arguments,
+        })
+    }
+
+    /// A call of a named query that asks for nothing more.
+    pub fn of_call(arguments: Arguments, max_rows: u64) -> Self {
+        Self {
+            filter: Filter::default(),
+            projection: Projection::default(),
+            order: Vec::new(),
+            window: Window { offset: 0, limit: max_rows },
+            count: false,
+            arguments,
+        }
     }
 
     /// Bytes that are the same for two plans exactly when the plans are.

@@ -10,7 +10,7 @@ use super::{Error, Filter, MAX_CONDITIONS, Order, Projection};
 use crate::schema::Resource;
 
 /// The names that are no column's, in a query string.
-pub(super) const RESERVED: [&str; 8] =
+pub const RESERVED: [&str; 8] =
     ["select", "order", "limit", "offset", "columns", "on_conflict", "and", "or"];
 
 /// Whoever takes these must refuse the ones that it has no use for.
@@ -37,8 +37,15 @@ impl Filter {
 impl Parameters {
     /// `query` is what follows the question mark, undecoded.
     pub fn parse(resource: &Resource, query: &str) -> Result<Self, Error> {
+        Self::of_pairs(resource, pairs(query))
+    }
+
+    pub(super) fn of_pairs<'a>(
+        resource: &Resource,
+        pairs: impl Iterator<Item = Result<(Cow<'a, str>, Cow<'a, str>), Error>>,
+    ) -> Result<Self, Error> {
         let (mut this, mut parser, mut filters) = (Self::default(), Parser::new(resource), vec![]);
-        for pair in pairs(query) {
+        for pair in pairs {
             let (name, value) = pair?;
             let reader = Reader::new(&name, &value);
             let columns = || {

@@ -1,7 +1,7 @@
 use super::*;
 use crate::schema::{
-    Column, Definition, Dialect, Generation, KeyType, Resource, Table, TableKind, Unwatched,
-    ValueKind,
+    Column, Definition, Dialect, Generation, KeyType, Presence, Resource, Table, TableKind,
+    Unwatched, ValueKind,
 };
 
 fn products() -> Resource {
@@ -14,6 +14,7 @@ fn products() -> Resource {
         operator_schema: None,
         sql_default: "default".to_owned(),
         generation: Generation::None,
+        presence: Presence::Nullable,
     };
     let text = |name| column(name, ValueKind::Text, KeyType::Text { max_chars: None }, "text");
     let table = Table {

@@ -28,7 +28,7 @@ pub struct QueryDefinition {
 pub struct NamedQuery {
     /// In the order of their placeholders, which every statement shares.
     pub parameters: Vec<Parameter>,
-    /// Empty unless it writes.
+    /// A read query has one, which is also its table's name in SQL.
     pub statements: Vec<Statement>,
     /// The tables in `depends_on`.
     pub dependencies: Vec<Resource>,
@@ -87,6 +87,14 @@ impl NamedQuery {
         let warm: Result<_, _> = warm.collect();
         self.warm = warm.map_err(|error| Misfit::Query(format!("`warm`: {error}")))?;
         Ok(self)
+    }
+
+    /// Those in `warm`, or else the one with no arguments, if that is a valid call.
+    pub fn calls_to_warm(&self) -> Vec<Arguments> {
+        match self.warm.is_empty() {
+            true => self.arguments_in_body(b"").into_iter().collect(),
+            false => self.warm.clone(),
+        }
     }
 
     fn parameter(&mut self, setting: &str, name: &str) -> Result<&mut Parameter, Misfit> {

@@ -203,6 +203,11 @@ impl Resource {
         self.check_rules(&key).map(|()| key)
     }
 
+    /// The rule for a part of the key.
+    pub fn rule(&self, position: usize) -> Option<&Rule> {
+        self.rules.iter().find(|(at, _)| *at == position).map(|(_, rule)| rule)
+    }
+
     pub(super) fn has_rules(&self) -> bool {
         !self.rules.is_empty()
     }

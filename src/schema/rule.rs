@@ -98,6 +98,10 @@ impl Pattern {
         }
     }
 
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
     fn caseless(self) -> Self {
         RegexBuilder::new(self.0.as_str()).case_insensitive(true).build().map_or(self, Self)
     }

@@ -88,6 +88,25 @@ pub struct Column {
     /// SQL for the value that the column gets when none is given.
     pub sql_default: String,
     pub generation: Generation,
+    pub presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Nullable,
+    /// Never null, though a new row need not give it a value.
+    Defaulted,
+    Required,
+}
+
+impl Presence {
+    pub fn new(is_not_null: bool, has_default: bool) -> Self {
+        match (is_not_null, has_default) {
+            (false, _) => Self::Nullable,
+            (true, true) => Self::Defaulted,
+            (true, false) => Self::Required,
+        }
+    }
 }
 
 impl Column {

@@ -8,7 +8,8 @@ use super::install;
 use crate::database::connection::Fingerprint;
 use crate::database::{Error, Listed};
 use crate::schema::{
-    Column, Definition, Dialect, Generation, KeyType, Table, TableKind, Unwatched, ValueKind,
+    Column, Definition, Dialect, Generation, KeyType, Presence, Table, TableKind, Unwatched,
+    ValueKind,
 };
 
 /// The name of `class` in `schema`, as a configuration gives it.
@@ -141,7 +142,8 @@ pub async fn columns_of_types(
 ) -> Result<Vec<Column>, Error> {
     let sql = concat!(
         "with attribute as (select attname, atttypid, number::int2 as attnum, -1 as atttypmod, \
-                 0::oid as attrelid, 0::oid as attcollation, '' as attidentity, '' as attgenerated \
+                 0::oid as attrelid, 0::oid as attcollation, '' as attidentity, '' as attgenerated, \
+                 false as attnotnull, false as atthasdef \
              from unnest($1::text[], $2::oid[]) with ordinality as given(attname, atttypid, number)) ",
         include_str!("columns.sql")
     );
@@ -178,6 +180,7 @@ fn read_columns(rows: Vec<PgRow>) -> Result<(Vec<Column>, Vec<String>), Error> {
             key_suffix: format!("::{base_type}"),
             operator_schema: row.try_get("operator_schema")?,
             sql_default: "default".to_owned(),
+            presence: Presence::new(row.try_get("not_null")?, row.try_get("has_default")?),
             generation: match (row.try_get("computed")?, row.try_get("identity")?) {
                 (true, _) => Generation::Computed,
                 (_, "a") => Generation::IdentityAlways,

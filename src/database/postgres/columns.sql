@@ -15,6 +15,8 @@ select attname::text as name,
          and oprnamespace = type.typnamespace and schema.nspname <> 'pg_catalog') as operator_schema,
     coalesce((select collisdeterministic from pg_collation where oid = attcollation), true)
         as deterministic,
+    attnotnull as not_null,
+    atthasdef or attidentity <> '' as has_default,
     attidentity::text as identity,
     attgenerated <> '' as computed,
     (select array_position(indkey[0:indnkeyatts - 1], attnum) from pg_index

@@ -116,7 +116,15 @@ impl Connection for Postgres {
     }
 
     async fn list(&mut self, resource: &Resource, list: &List) -> Result<Page, Error> {
-        list::read(&mut self.wire, Statements::new(resource, list)).await
+        let statements = Statements::new(resource, list);
+        if resource.query.is_none() {
+            return list::read(&mut self.wire, statements).await;
+        }
+        // A function that it calls could write.
+        self.execute("begin read only").await?;
+        let page = list::read(&mut self.wire, statements).await;
+        self.execute("rollback").await?;
+        page
     }
 
     async fn scan(&mut self, resource: &Resource, scan: &Scan) -> Result<Vec<Stored>, Error> {

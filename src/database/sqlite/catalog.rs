@@ -8,7 +8,8 @@ use crate::database::connection::Fingerprint;
 use crate::database::sql::{identifier, literal};
 use crate::database::{Error, Listed};
 use crate::schema::{
-    Column, Definition, Dialect, Generation, KeyType, Table, TableKind, Unwatched, ValueKind,
+    Column, Definition, Dialect, Generation, KeyType, Presence, Table, TableKind, Unwatched,
+    ValueKind,
 };
 
 /// A column's name, type, default, place in the primary key, and kind of hiddenness.
@@ -47,6 +48,9 @@ pub async fn inspect(
     let key = sqlx::query_scalar("select name from pragma_table_xinfo(?) where pk order by pk");
     let primary_key: Vec<String> = key.bind(&name).fetch_all(&mut *wire).await?;
 
+    let not_null = sqlx::query_scalar("select name from pragma_table_xinfo(?) where \"notnull\"");
+    let not_null: Vec<String> = not_null.bind(&name).fetch_all(&mut *wire).await?;
+
     let indexes = unique_indexes(wire, &name).await?;
     let key_index = index_on(&indexes, wanted.key.as_ref().unwrap_or(&primary_key));
     let key_is_rowid = kind == "table" && !indexes.iter().any(|index| index.is_primary_key);
@@ -67,7 +71,10 @@ pub async fn inspect(
     let unique = unique.map(|((name, ..), _)| name.clone()).collect();
     let column = |((name, sql_type, default, key_position, hidden), collation): (Declared, _)| {
         let (value_kind, key_type) = classify(&sql_type, strict);
+        let is_rowid = key_is_rowid && key_position == 1;
+        let has_default = is_rowid || default.is_some() || hidden != 0;
         Column {
+            presence: Presence::new(is_rowid || not_null.contains(&name), has_default),
             name,
             sql_type,
             kind: value_kind,
@@ -79,9 +86,9 @@ pub async fn inspect(
             },
             operator_schema: None,
             sql_default: default_expression(default.as_deref()),
-            generation: match (hidden, key_position) {
-                (2 | 3, _) => Generation::Computed,
-                (_, 1) if key_is_rowid => Generation::IdentityByDefault,
+            generation: match hidden {
+                2 | 3 => Generation::Computed,
+                _ if is_rowid => Generation::IdentityByDefault,
                 _ => Generation::None,
             },
         }
@@ -124,6 +131,7 @@ pub fn loose_column(name: &str, sql_type: &str) -> Column {
         operator_schema: None,
         sql_default: default_expression(None),
         generation: Generation::None,
+        presence: Presence::Nullable,
     }
 }
 

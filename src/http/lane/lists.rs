@@ -72,7 +72,7 @@ impl Visit<'_> {
             headers.filter(|(name, _)| name.eq_ignore_ascii_case("accept-encoding"));
         let accepts_gzip = encodings.any(|(_, value)| reply::accepts_gzip(value));
         let form = |offset| Form { offset, single: wishes.single, accepts_gzip };
-        let new_plan = || server.service.plan_list(served, request.query, &wishes).ok();
+        let new_plan = || server.service.plan_list(served, request.query, None, &wishes).ok();
 
         let plan = if let Some((alternate, key)) =
             Lookup::of_one(served.resource(), request.query, &wishes)
@@ -112,6 +112,7 @@ impl Visit<'_> {
         };
         let asked = Asked {
             query: request.query.to_owned(),
+            body: None,
             wishes,
             accepts_gzip,
             consistency: request.consistency,

@@ -24,16 +24,16 @@ pub fn from_runner(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run this with tests/run"))
 }
 
-/// Makes each function two tests, `NAME::sqlite` and `NAME::postgres`.
+/// Makes each function two tests, `NAME::sqlite` and `NAME::postgres`. Attributes go to the first,
+/// since the second is ignored already.
 macro_rules! on_both {
     ($($(#[$attribute:meta])* fn $name:ident($db:ident: &Database $(,)?) $body:block)*) => {$(
-        $(#[$attribute])*
         fn $name($db: &Database) $body
 
         mod $name {
             use $crate::support::Database;
 
-            on_sqlite!(fn sqlite(db: &Database) { super::$name(db) });
+            on_sqlite!($(#[$attribute])* fn sqlite(db: &Database) { super::$name(db) });
             on_postgres!(fn postgres(db: &Database) { super::$name(db) });
         }
     )*};
