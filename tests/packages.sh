@@ -26,17 +26,27 @@ install_missing() {
     "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "${missing_packages[@]}"
 }
 
+conda_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/target
+
+# conda_forge_version PROGRAM [VERSION]: installs that version under target/, where it stays for the
+# next run, and prints its directory. Fails if that cannot be done.
+conda_forge_version() {
+    local prefix=$conda_root/$1${2:+-$2}
+    if [[ ! -x $prefix/bin/$1 ]]; then
+        command -v micromamba >/dev/null || return
+        echo "Installing $1 from conda-forge in $prefix" >&2
+        micromamba create --yes --quiet --prefix "$prefix" --override-channels \
+            --channel conda-forge "$1${2:+=$2}" >&2 || return
+    fi
+    echo "$prefix/bin"
+}
+
 # from_conda_forge PROGRAM [VERSION]: for what Debian lacks. Unless PROGRAM is on PATH, installs it
-# under target/, where it stays for the next run, and adds it to PATH. Fails if that cannot be done.
+# and adds it to PATH.
 from_conda_forge() {
-    local prefix
-    prefix=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)/target/$1
-    PATH=$PATH:$prefix/bin
+    local directory
     command -v "$1" >/dev/null && return
-    command -v micromamba >/dev/null || return
-    echo "Installing $1 from conda-forge in $prefix" >&2
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-        "$1${2:+=$2}" >&2
+    directory=$(conda_forge_version "$@") && PATH=$PATH:$directory
 }
 
 # from_npm DIRECTORY: installs what its lock file names into its node_modules, unless that is done.

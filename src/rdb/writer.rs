@@ -6,7 +6,7 @@ use crc_fast::Digest;
 
 use super::format::{Version, checksum, opcode};
 use super::output::Output;
-use super::{Encoder, Options};
+use super::{Encoder, Options, Usage};
 use crate::engine::Entry;
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -45,10 +45,16 @@ impl<W: Write> Writer<W> {
         self.encoder.write_entry(&mut self.sink, entry)
     }
 
-    /// Writes keys that [`Encoder::entry`] has encoded.
-    pub fn encoded(&mut self, database: usize, entries: &[u8]) -> io::Result<()> {
+    /// Says how the next key has been used.
+    pub fn usage(&mut self, database: usize, usage: Usage) -> io::Result<()> {
         self.select(database)?;
-        self.sink.write_all(entries)
+        let mut output = Output::plain(&mut self.sink);
+        match usage {
+            Usage::IdleSeconds(seconds) => {
+                output.raw(&[opcode::IDLE]).and_then(|()| output.number(seconds))
+            }
+            Usage::Frequency(frequency) => output.raw(&[opcode::FREQUENCY, frequency]),
+        }
     }
 
     /// Ends the file, and returns the sink, which has been given all of it.

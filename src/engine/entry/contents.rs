@@ -127,13 +127,14 @@ impl Entry {
 
     /// The entry as it is now, whatever becomes of it. Nothing large is copied.
     pub(in crate::engine) fn freeze(&mut self) -> Self {
-        match self.value_mut() {
+        let frozen = match self.value_mut() {
             Err(Large::Object(it)) if it.footprint() >= SMALLEST_SHARED_OBJECT => {
                 let value = Large::Object(it.share());
                 Self::spill(self.flags(), self.key(), value, self.deadline())
             }
             _ => self.duplicate(self.key()),
-        }
+        };
+        self.heir(frozen)
     }
 
     /// About the memory that [`Entry::freeze`] took to make this one.

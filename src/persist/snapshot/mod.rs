@@ -15,7 +15,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use super::disk;
 use crate::engine::{Captured, Db, Snapshot};
-use crate::rdb::{Options, Writer};
+use crate::rdb::{Options, Usage, Writer};
 
 /// About this much is taken from the keyspace in one visit, in some tens of microseconds.
 const SLICE_BYTES: usize = 64 << 10;
@@ -87,6 +87,7 @@ impl<S: Source + ?Sized> Visitor<'_, S> {
         for (database, size) in sizes {
             writer.expect(database, size.keys, size.volatile)?;
         }
+        let (options, now) = self.visit(false, |db| (db.options, db.now))?;
         let mut batch = Vec::new();
         loop {
             let is_walked = snapshot.is_walked();
@@ -95,6 +96,9 @@ impl<S: Source + ?Sized> Visitor<'_, S> {
                 self.visit(false, |db| snapshot.walk(db, &mut batch, budget))?;
             }
             for Captured { database, entry } in batch.drain(..) {
+                if let Some(usage) = Usage::of(&entry, &options, now) {
+                    writer.usage(database, usage)?;
+                }
                 writer.entry(database, &entry)?;
             }
             if is_walked && budget > 0 {

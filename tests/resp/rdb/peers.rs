@@ -3,8 +3,8 @@
 use tempfile::TempDir;
 
 use super::observe::{COUNTS, Data, LAYOUT, TIMES};
-use super::{COMMANDS, directory_with, fill, levee_in, saved_by};
-use crate::support::{Client, Command, Levee, Reference};
+use super::{COMMANDS, directory_with, fill, levee_in, restore, saved_by, sealed};
+use crate::support::{Client, Command, Config, Levee, Reference};
 
 /// Too much for a fixture. 16378 is a length that servers frame differently in a listpack.
 pub const LARGE: &str = r#"
@@ -27,7 +27,7 @@ fn programs() -> Vec<String> {
     [reference].into_iter().chain(others).collect()
 }
 
-pub fn peer_in(program: &str, directory: &TempDir) -> Reference {
+fn peer_in(program: &str, directory: &TempDir) -> Reference {
     let directory = directory.path().to_str().unwrap();
     // So that it looks into all that it is given.
     let options = ["--dir", directory, "--sanitize-dump-payload", "yes"];
@@ -54,16 +54,17 @@ impl<Server> Source<Server> {
     fn snapshot(&mut self) -> TempDir {
         directory_with(&saved_by(&mut self.client, &self.directory))
     }
+}
 
-    fn copy_to(&mut self, target: &mut Client) {
-        for ((database, key), aspects) in &self.data.0 {
-            self.client.run(format!("SELECT {database}")).is_ok();
-            target.run(format!("SELECT {database}")).is_ok();
-            let payload = self.client.run(Command::from("DUMP").arg(key));
-            let deadline = aspects["deadline"].integer().max(0).to_string();
-            let restore = Command::from("RESTORE").arg(key).arg(deadline).arg(payload.bytes());
-            target.run(restore.arg("ABSTTL")).is_ok();
-        }
+/// With the deadlines in `data`, since Redis 6 does not tell its own.
+fn copy_keys(source: &mut Client, target: &mut Client, data: &Data) {
+    for ((database, key), aspects) in &data.0 {
+        source.run(format!("SELECT {database}")).is_ok();
+        target.run(format!("SELECT {database}")).is_ok();
+        let payload = source.run(Command::from("DUMP").arg(key));
+        let deadline = aspects["deadline"].integer().max(0).to_string();
+        let restore = Command::from("RESTORE").arg(key).arg(deadline).arg(payload.bytes());
+        target.run(restore.arg("ABSTTL")).is_ok();
     }
 }
 
@@ -73,9 +74,7 @@ fn differences(client: &mut Client) -> Option<Vec<&'static [&'static str]>> {
     match &client.info("redis_version")[..3] {
         "6.2" => None,
         "7.0" => Some(vec![LAYOUT, &["active-time", "lag"]]),
-        // Only Valkey gives the name of an encoding as Levee does.
-        "7.2" => Some(vec![]),
-        _ => Some(vec![&["encoding"]]),
+        _ => Some(vec![]),
     }
 }
 
@@ -88,12 +87,10 @@ fn levee_takes_in_the_snapshots_and_payloads_of_real_servers() {
         let (snapshot, restored) = (source.snapshot(), Levee::start());
         let loaded = Data::of(&mut levee_in(&snapshot).connect());
 
-        let Some(but_for) = known else {
-            loaded.is(&source.data, &[LAYOUT, COUNTS, &["deadline", "active-time"]], &program);
-            continue;
-        };
-        loaded.is(&source.data, &but_for, &program);
-        source.copy_to(&mut restored.connect());
+        copy_keys(&mut source.client, &mut restored.connect(), &loaded);
+
+        let oldest = vec![LAYOUT, COUNTS, &["deadline", "active-time"]];
+        loaded.is(&source.data, &known.unwrap_or(oldest), &program);
         Data::of(&mut restored.connect()).is(&loaded, &[], &program);
     }
 }
@@ -109,7 +106,7 @@ fn real_servers_take_in_levees_snapshots_and_payloads() {
         but_for.push(&TIMES[1..]);
 
         let loaded = peer_in(&program, &snapshot);
-        source.copy_to(&mut restored.connect());
+        copy_keys(&mut source.client, &mut restored.connect(), &source.data);
 
         Data::of(&mut loaded.connect()).is(&source.data, &but_for, &program);
         Data::of(&mut restored.connect()).is(&source.data, &but_for, &program);
@@ -129,5 +126,32 @@ fn an_older_servers_snapshot_is_laid_out_as_the_reference_lays_it_out() {
         let expected = Data::of(&mut reference.connect());
 
         Data::of(&mut levee_in(&ours).connect()).is(&expected, &but_for, name);
+    }
+}
+
+#[test]
+#[ignore = "needs the reference server: run tests/run"]
+fn a_snapshot_has_the_use_by_which_its_keys_would_be_evicted() {
+    for (policy, option, amount) in [("allkeys-lru", "IDLETIME", 5000), ("allkeys-lfu", "FREQ", 99)]
+    {
+        let directory = TempDir::new().unwrap();
+        let levee = levee_in(&directory);
+        let mut client = levee.connect();
+        client.run(["CONFIG", "SET", "maxmemory-policy", policy]).is_ok();
+        client
+            .run(restore("key", &sealed(b"\x00\x01a", 10)).arg(option).arg(amount.to_string()))
+            .is_ok();
+        let copy = directory_with(&saved_by(&mut client, &directory));
+        let path = copy.path().to_str().unwrap();
+
+        let options = ["--dir", path, "--maxmemory-policy", policy].map(String::from);
+        let reference = Reference::start_program(&programs()[0], &options);
+        let config = Config::new().set("engine.dir", path).set("engine.maxmemory_policy", policy);
+        let restarted = config.serve();
+
+        for mut client in [reference.connect(), restarted.connect()] {
+            let found = client.run(["OBJECT", option, "key"]).integer();
+            assert!((amount - 5..amount + 100).contains(&found), "{option} is {found}");
+        }
     }
 }

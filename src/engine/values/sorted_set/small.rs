@@ -183,7 +183,8 @@ fn pack_score(score: f64, room: &mut [u8; 8]) -> Item<'_> {
     if score as i64 as f64 == score {
         return Item::Integer(score as i64);
     }
-    for (places, scale) in (0..).zip(DECIMAL_SCALES) {
+    let may_fit = |(_, scale): &(u8, f64)| (score * scale).abs() < 32_769.0;
+    for (places, scale) in (0..).zip(DECIMAL_SCALES).take_while(may_fit) {
         let digits = (score * scale + 0.5_f64.copysign(score)) as i16;
         if f64::from(digits) / scale == score {
             room[0] = places;
