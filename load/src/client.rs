@@ -73,10 +73,18 @@ impl Client {
     }
 
     pub async fn post(&mut self, path: &str, json: &str) -> Result<Response> {
+        self.send_json("POST", path, json).await
+    }
+
+    pub async fn patch(&mut self, path: &str, json: &str) -> Result<Response> {
+        self.send_json("PATCH", path, json).await
+    }
+
+    async fn send_json(&mut self, method: &str, path: &str, json: &str) -> Result<Response> {
         let length = json.len();
         let rest =
             format!("Content-Type: application/json\r\nContent-Length: {length}\r\n\r\n{json}");
-        self.send("POST", path, &rest).await
+        self.send(method, path, &rest).await
     }
 
     /// `rest` is all that follows the Host header.

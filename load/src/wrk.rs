@@ -54,7 +54,7 @@ pub struct Workload {
 
 impl Workload {
     pub fn new(settings: &Settings, table: Table, core: usize) -> Result<Self> {
-        let paths = skewed_keys(table)?.into_iter().map(|key| table.path(key));
+        let paths = skewed(table.rows)?.into_iter().map(|key| table.path(key));
         Ok(Self { sequence: Sequence::new(settings, paths, table.json_bytes, core)?, table })
     }
 
@@ -150,10 +150,11 @@ pub fn summary(printed: &str) -> Vec<f64> {
     summary.split_whitespace().flat_map(str::parse).collect()
 }
 
-fn skewed_keys(table: Table) -> Result<Vec<i64>> {
+/// A long sequence of the numbers from 1 to `count`, some far more often than others.
+pub fn skewed(count: i64) -> Result<Vec<i64>> {
     let mut random = StdRng::seed_from_u64(0);
     // Shuffled, or the hot rows would be neighbours in every cache's memory.
-    let mut by_rank: Vec<i64> = table.keys().collect();
+    let mut by_rank: Vec<i64> = (1..=count).collect();
     by_rank.shuffle(&mut random);
     let weights = (1..=by_rank.len()).map(|rank| (rank as f64).powf(-ZIPF_EXPONENT));
     Ok(WeightedIndex::new(weights)?

@@ -22,6 +22,7 @@ mod freshness;
 mod init;
 mod key_types;
 mod layering;
+mod lists;
 mod mutations;
 mod openapi;
 mod races;

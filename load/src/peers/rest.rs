@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use axum::Router;
-use axum::extract::{Path, State};
+use axum::extract::{Path, RawQuery, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -19,6 +19,8 @@ use crate::table::ITEMS;
 /// As many as Levee has by default.
 const MAX_CONNECTIONS: u32 = 10;
 const SELECT_ROW: &str = "select row_to_json(items)::text from items where id = $1";
+const SELECT_LIST: &str = "select '[' || string_agg(row_to_json(page)::text, ',') || ']' \
+    from (select * from items where category = $1 order by id limit 20) page";
 const CACHE_STATUS: HeaderName = HeaderName::from_static("cache-status");
 
 pub async fn serve(
@@ -31,6 +33,7 @@ pub async fn serve(
         .test_before_acquire(false)
         .connect(postgres_url)
         .await?;
+    let lists = get(list_direct).with_state(pool.clone());
     let handler = match valkey_url {
         Some(url) => {
             // A timer for each command would cost CPU, and trip on a busy core.
@@ -42,7 +45,9 @@ pub async fn serve(
         }
         None => get(read_direct).with_state(pool),
     };
-    let router = Router::new().route(&format!("/v1/{ITEMS}/{{key}}"), handler);
+    let router = Router::new()
+        .route(&format!("/v1/{ITEMS}/{{key}}"), handler)
+        .route(&format!("/v1/{ITEMS}"), lists);
     let listener = listener.tap_io(|stream| {
         let _ = stream.set_nodelay(true);
     });
@@ -54,6 +59,18 @@ async fn read_direct(
     Path(key): Path<i64>,
 ) -> Result<Response, StatusCode> {
     Ok(json(load(&pool, key).await?))
+}
+
+/// It knows one query, and takes only the category from the request.
+async fn list_direct(
+    State(pool): State<PgPool>,
+    RawQuery(query): RawQuery,
+) -> Result<Response, StatusCode> {
+    let category =
+        query.and_then(|it| it.strip_prefix("category=eq.")?.split('&').next()?.parse().ok());
+    let query =
+        sqlx::query_scalar(SELECT_LIST).bind::<i64>(category.ok_or(StatusCode::BAD_REQUEST)?);
+    Ok(json(query.fetch_one(&pool).await.map_err(failure)?))
 }
 
 async fn read_cached(

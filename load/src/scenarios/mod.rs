@@ -6,6 +6,7 @@ mod engine;
 mod freshness;
 mod hits;
 mod idle;
+mod lists;
 mod memory;
 mod million;
 mod triggers;
@@ -19,6 +20,8 @@ use crate::settings::Settings;
 pub enum Scenario {
     /// Hits per CPU-second, beside a bare socket loop, nginx, Varnish, Valkey and Postgres
     Hits,
+    /// Cached lists beside nginx and Postgres, `?id=eq.7` beside `/7`, and lists under writes
+    Lists,
     /// Hits on a million rows, and the memory that a cached row costs
     Million,
     /// Memory growth on a table ten times the size of the cache
@@ -88,6 +91,7 @@ impl Scenario {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         match self {
             Self::Hits => hits::run(settings).await,
+            Self::Lists => lists::run(settings).await,
             Self::Million => million::run(settings).await,
             Self::Memory => memory::run(settings).await,
             Self::Freshness => freshness::run(settings).await,
