@@ -2,6 +2,7 @@
 declare
     old_key json;
     new_key json;
+    query   text;
 begin
     if current_setting(tg_argv[0], true) = '1001' then
         -- Too many rows for one transaction: log the table instead, once.
@@ -19,9 +20,22 @@ begin
             new_key := json_build_object({new_members});
         end if;
     exception when others then
-        -- A column was renamed, dropped or given another type. The write must go on.
-        old_key := null;
-        new_key := null;
+        -- A column was renamed, dropped or given another type. The write must go on, and the
+        -- columns that are left may still say which row it was.
+        begin
+            select format('select json_build_object(%s)',
+                string_agg(format('%L, ($1).%I', attname, attname), ', '))
+            into query from pg_attribute where attrelid = tg_relid and attname::text = any (tg_argv);
+            if tg_op <> 'INSERT' then
+                execute query into old_key using old;
+            end if;
+            if tg_op <> 'DELETE' then
+                execute query into new_key using new;
+            end if;
+        exception when others then
+            old_key := null;
+            new_key := null;
+        end;
     end;
     perform levee.append(tg_relid, old_key, new_key);
     return null;

@@ -207,6 +207,15 @@ impl Rows {
         self.0.make_room(bytes, now, may_go)
     }
 
+    /// Frees up to `bytes` at the cost of entries that have no uses left to their name, and are idle.
+    pub fn free_unused(&self, bytes: usize, idle_seconds: u32) {
+        let now = now();
+        self.0.make_room(bytes, now, |entry| {
+            let usage = entry.heat().usage(now);
+            usage.uses == 0 && usage.idle_seconds >= idle_seconds
+        });
+    }
+
     pub fn expire(&self) -> usize {
         self.0.expire(now())
     }

@@ -134,7 +134,7 @@ impl Cache {
                     tokio::task::yield_now().await;
                 }
             }
-            self.shared.answers.balance(&self.shared.rows);
+            self.shared.answers.trade(&self.shared.rows);
         }
     }
 }

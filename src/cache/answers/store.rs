@@ -1,7 +1,8 @@
 //! Where answers and marks are kept, and how much of the memory they get.
 //!
 //! They have an engine of their own, so a flood of them evicts only their own kind. It grows into
-//! memory that is free or holds rows that are not hot, up to a share, and gives back what it frees.
+//! the rows' free memory, up to a share. Once there is none, either side gains only what the other
+//! holds and does not use.
 
 use std::time::Duration;
 
@@ -15,9 +16,14 @@ use crate::cache::rows::{NewRow, Rows, Term};
 use crate::clock::{AtomicMoment, Moment};
 use crate::schema::{ETag, Key, Row};
 
-/// Of `cache.memory`: the most that they get, and what they get even if every row is hot.
+/// Of `cache.memory`: the most that they get, and what they get even if every row is in use.
 const LARGEST_SHARE: usize = 4;
 const ASSURED_SHARE: usize = 32;
+/// The most that changes hands in one trade.
+const TRADED_SHARE: usize = 64;
+/// How long an entry must have gone unread to give way to one of the other kind.
+const ROW_IDLE_SECONDS: u32 = 60;
+const ANSWER_IDLE_SECONDS: u32 = 5;
 /// Nothing removes an outdated answer, so one that nobody reads after its `ttl` goes in the end.
 const LINGERING: Duration = Duration::from_secs(3600);
 
@@ -32,6 +38,8 @@ pub struct Answers {
     marking: Mutex<()>,
     /// The memory that the rows do without.
     granted_bytes: Mutex<usize>,
+    /// How many rows and answers had been evicted at the last trade.
+    evictions: Mutex<[usize; 2]>,
     /// When the last write through this node ended.
     pub(super) written_at: AtomicMoment,
 }
@@ -45,6 +53,7 @@ impl Answers {
             flights: Mutex::default(),
             marking: Mutex::default(),
             granted_bytes: Mutex::default(),
+            evictions: Mutex::default(),
             written_at: AtomicMoment::new(Moment::LONG_AGO),
         }
     }
@@ -105,11 +114,8 @@ impl Answers {
         let (own, theirs) = (self.entries.engine(), rows.engine());
         let mut granted = self.granted_bytes.lock();
         let wanted = own.used_bytes().min(own.memory_bytes());
-        let assured = wanted.min(theirs.memory_bytes() / ASSURED_SHARE);
-        let new = match wanted.checked_sub(*granted) {
-            Some(more @ 1..) if !rows.make_room(more, Moment::END_OF_TIME) => assured.max(*granted),
-            _ => wanted,
-        };
+        let assured = theirs.memory_bytes() / ASSURED_SHARE;
+        let new = wanted.min(assured.max(*granted + theirs.free_bytes()));
         let (gains, loses) = if new > *granted { (own, theirs) } else { (theirs, own) };
         loses.reserve(new.abs_diff(*granted));
         gains.unreserve(new.abs_diff(*granted));
@@ -117,6 +123,22 @@ impl Answers {
         drop(granted);
         rows.evict();
         self.entries.evict();
+    }
+
+    /// If one side has had to evict since the last call, frees some of what the other does not use.
+    pub(in crate::cache) fn trade(&self, rows: &Rows) {
+        let evictions = || [rows, &self.entries].map(|it| it.engine().evictions());
+        let (mut last, step) = (self.evictions.lock(), rows.engine().memory_bytes() / TRADED_SHARE);
+        let [of_rows, of_answers] = evictions();
+        if of_rows > last[0] {
+            self.entries.free_unused(step, ANSWER_IDLE_SECONDS);
+        }
+        if of_answers > last[1] && *self.granted_bytes.lock() < self.entries.engine().memory_bytes()
+        {
+            rows.free_unused(step, ROW_IDLE_SECONDS);
+        }
+        self.balance(rows);
+        *last = evictions();
     }
 }
 

@@ -113,7 +113,7 @@ pub async fn watch_sql(
     let body = function_body(columns);
     let create = format!(
         include_str!("../../../migrations/postgres/watch_table.sql"),
-        // Tables with the same key columns share a function.
+        // Tables with the same logged columns share a function.
         function = format!("record_rows_{}", digest(&body)),
         body = body,
         // Triggers keep their names through renames and restores, and two on one table, or two

@@ -153,6 +153,12 @@ impl Store {
         self.totals.used_bytes.load(Relaxed)
     }
 
+    /// What is neither used nor reserved.
+    pub fn free_bytes(&self) -> usize {
+        self.memory_bytes
+            .saturating_sub(self.used_bytes() + self.totals.reserved_bytes.load(Relaxed))
+    }
+
     pub fn pinned_bytes(&self) -> usize {
         self.totals.pinned_bytes.load(Relaxed)
     }

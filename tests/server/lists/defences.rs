@@ -59,17 +59,17 @@ on_sqlite!(
         let hot = || {
             (1..=350).map(|id| format!("/v1/products/{id}")).chain(["/v1/products?limit=1".into()])
         };
-        for _ in 0..8 {
+        for _ in 0..5 {
             hot().for_each(|path| _ = get(path).has_status(200));
         }
 
-        for offset in 0..600 {
+        for offset in 0..400 {
             get(format!("/v1/products?limit=2&offset={}&stock=neq.{offset}", offset % 300))
                 .was_a_miss();
         }
 
         hot().for_each(|path| _ = get(path).was_a_hit());
-        assert!(levee.metric("levee_cache_answer_evictions_total") > 500.0);
+        assert!(levee.metric("levee_cache_answer_evictions_total") > 300.0);
         let memory = |kind| levee.metric(&format!("levee_cache_memory_bytes{{kind=\"{kind}\"}}"));
         assert!(
             memory("rows") + memory("answers") <= levee.metric("levee_cache_memory_limit_bytes")

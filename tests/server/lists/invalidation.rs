@@ -29,7 +29,7 @@ on_both!(
         for (change, dropped) in [
             ("update articles set price = 1 where id = 2", &[0, 6, 7][..]),
             ("update articles set price = 1 where id = 1", &[0, 3, 6, 7]),
-            ("update articles set shelf = 2 where id = 2", &[0, 1, 2, 6, 7]),
+            ("update articles set shelf = 2 where id = 1", &[0, 1, 2, 3, 4, 6, 7]),
             ("insert into articles (id) values (7)", &[6, 7]),
             ("delete from articles where id = 3", &[1, 2, 3, 4, 5, 6, 7]),
             ("update products set stock = 1", &[]),
@@ -144,6 +144,25 @@ on_sqlite!(
 );
 
 on_postgres!(
+    fn dropping_a_logged_column_does_not_make_each_write_a_change_of_the_whole_table(
+        db: &Database,
+    ) {
+        let levee = articles(db).serve();
+        db.execute("alter table articles add twin integer; create index on articles (twin)");
+        let config = db.read("levee.toml").replace(r#""seen"]"#, r#""seen", "twin"]"#);
+        std::fs::write(db.path("other.toml"), config).unwrap();
+        db.levee(&["watch", "install", "--config", "other.toml"]).run().succeeded();
+        db.execute("alter table articles drop twin");
+        levee.cache("/v1/articles/1");
+        levee.send(Request::strong("/v1/articles/1")).has_status(200);
+
+        let outside = || {
+            db.execute("update articles set price = 1 where id = 2");
+            levee.wait_for_the_log(db);
+        };
+        assert_eq!(dropped_by(&levee, outside), [0, 6, 7]);
+    }
+
     fn a_value_is_the_same_however_its_writer_spells_it(db: &Database) {
         db.execute(
             r#"create collation caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);

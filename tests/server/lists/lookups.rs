@@ -7,8 +7,10 @@ use crate::support::{Config, Database, Request, inline};
 
 on_both!(
     fn a_filter_on_the_key_shares_the_rows_entry_and_its_defences(db: &Database) {
-        let levee =
-            articles(db).set("resources.articles.validate.id", inline("{ min = 1 }")).serve();
+        let levee = articles(db)
+            .without_polling()
+            .set("resources.articles.validate.id", inline("{ min = 1 }"))
+            .serve();
         levee.wait_for_filter("articles");
         levee.get("/v1/articles/2").was_a_miss();
 

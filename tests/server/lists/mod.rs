@@ -20,10 +20,10 @@ const COLUMNS: [&str; 8] = ["id", "sku", "shelf", "tag", "name", "price", "live"
 
 /// Articles 1 to 6. Their resource's name sorts first, so each poll is applied to it first.
 fn articles(db: &Database) -> Config<'_> {
-    db.execute(&format!(
+    db.execute(
         r#"create table articles (
                id integer primary key, sku varchar(12) unique, shelf integer references categories on delete cascade,
-               tag text {0}, name text {0}, price numeric, live boolean, seen timestamp, secret text);
+               tag text, name text, price numeric, live boolean, seen timestamp, secret text);
            create index articles_by_shelf on articles (shelf);
            create index articles_by_tag on articles (tag, secret);
            insert into articles values
@@ -33,8 +33,7 @@ fn articles(db: &Database) -> Config<'_> {
                (4, 'A-4', 2, null, 'a_b*[c]?\', null, true, null, 'hush'),
                (5, null, null, '', '', 9, false, '2023-12-31 23:59:59', 'hush'),
                (6, 'A-6', 1, 'null', null, -1, true, null, 'hush')"#,
-        db.pick("", "collate binary")
-    ));
+    );
     Config::new(db, &["articles", "categories"]).set("resources.articles.columns", COLUMNS.to_vec())
 }
 

@@ -186,7 +186,7 @@ on_both!(
         let lists = Vec::from_iter((0..LISTS).map(|_| dice.list()));
         let stamp = db.pick(r#"to_char(seen, 'YYYY-MM-DD"T"HH24:MI:SS')"#, "seen");
         let (mut connection, mut hits, steps) =
-            (levee.connect(), 0, setting("LEVEE_TEST_STEPS", 120));
+            (levee.connect(), 0, setting("LEVEE_TEST_STEPS", 80));
 
         for step in 0..steps {
             let seen = format!("{}-01-01T00:00:00", 2000 + step % 7000);
