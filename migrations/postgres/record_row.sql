@@ -2,7 +2,7 @@
 declare
     old_key json;
     new_key json;
-    query   text;
+    builder text;
 begin
     if current_setting(tg_argv[0], true) = '1001' then
         -- Too many rows for one transaction: log the table instead, once.
@@ -25,12 +25,12 @@ begin
         begin
             select format('select json_build_object(%s)',
                 string_agg(format('%L, ($1).%I', attname, attname), ', '))
-            into query from pg_attribute where attrelid = tg_relid and attname::text = any (tg_argv);
+            into builder from pg_attribute where attrelid = tg_relid and attname::text = any (tg_argv);
             if tg_op <> 'INSERT' then
-                execute query into old_key using old;
+                execute builder into old_key using old;
             end if;
             if tg_op <> 'DELETE' then
-                execute query into new_key using new;
+                execute builder into new_key using new;
             end if;
         exception when others then
             old_key := null;

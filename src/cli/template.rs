@@ -29,7 +29,7 @@ fn section(resource: &Resource) -> String {
     };
     let mut lines = vec![format!("\n[resources.{name}]")];
     lines.push(match resource.key.is_empty() {
-        true => "# It has no primary key. To read its rows, name the columns that identify one:\n\
+        true => "# It has no primary key, so it serves lists only, unless you name the columns that identify a row:\n\
                  # key = [\"id\"]"
             .to_owned(),
         false => format!("# Served at {}", path_pattern(resource).replace(char::is_control, " ")),
