@@ -23,8 +23,8 @@ begin
         -- A column was renamed, dropped or given another type. The write must go on, and the
         -- columns that are left may still say which row it was.
         begin
-            select format('select json_build_object(%s)',
-                string_agg(format('%L, ($1).%I', attname, attname), ', '))
+            select 'select json_build_object('
+                || string_agg(format('%L, ($1).%I', attname, attname), ', ') || ')'
             into builder from pg_attribute where attrelid = tg_relid and attname::text = any (tg_argv);
             if tg_op <> 'INSERT' then
                 execute builder into old_key using old;

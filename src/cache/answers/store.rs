@@ -122,7 +122,10 @@ impl Answers {
         *granted = new;
         drop(granted);
         rows.evict();
-        self.entries.evict();
+        // Plain eviction takes a shard's coldest, and of few and large answers that may be a hot one.
+        if !self.entries.make_room(0, Moment::END_OF_TIME) {
+            self.entries.evict();
+        }
     }
 
     /// If one side has had to evict since the last call, frees some of what the other does not use.

@@ -56,19 +56,16 @@ on_sqlite!(
         let levee = Config::shop(db).set("cache.memory", "1mb").serve();
         let mut connection = levee.connect();
         let mut get = |path: String| connection.send(&Request::get(&path));
-        let hot = || {
-            (1..=350).map(|id| format!("/v1/products/{id}")).chain(["/v1/products?limit=1".into()])
-        };
-        for _ in 0..5 {
-            hot().for_each(|path| _ = get(path).has_status(200));
+        let rows = || (1..=350).map(|id| format!("/v1/products/{id}"));
+        let hot_list = || "/v1/products?limit=1".to_owned();
+        rows().chain([(); 5].map(|()| hot_list())).for_each(|path| _ = get(path).has_status(200));
+
+        for stock in 0..400 {
+            get(format!("/v1/products?limit=2&stock=neq.{stock}")).was_a_miss();
+            get(hot_list()).was_a_hit();
         }
 
-        for offset in 0..400 {
-            get(format!("/v1/products?limit=2&offset={}&stock=neq.{offset}", offset % 300))
-                .was_a_miss();
-        }
-
-        hot().for_each(|path| _ = get(path).was_a_hit());
+        rows().for_each(|path| _ = get(path).was_a_hit());
         assert!(levee.metric("levee_cache_answer_evictions_total") > 300.0);
         let memory = |kind| levee.metric(&format!("levee_cache_memory_bytes{{kind=\"{kind}\"}}"));
         assert!(
