@@ -11,6 +11,7 @@ pub mod support;
 mod admin;
 mod append_only;
 mod clients;
+mod crashes;
 mod differential;
 #[cfg(target_os = "linux")]
 mod persistence;
