@@ -42,7 +42,7 @@ impl Compressor {
             let distance = (place - std::mem::replace(&mut table[hash(word)], place)) as usize;
             // One branch for both conditions, since by itself the first cannot be predicted.
             let earlier = word_at(input, at.saturating_sub(distance)).unwrap_or_default();
-            if (earlier ^ word) as usize | (distance - 1) / MAX_DISTANCE != 0 {
+            if (earlier ^ word) as usize | ((distance - 1) / MAX_DISTANCE) != 0 {
                 // Longer steps as matches fail to come, so that noise takes little time.
                 at += 1 + ((at - literals_from) >> 5);
                 continue;
