@@ -50,7 +50,7 @@ pub enum Error {
     Misfit(String, Misfit),
     #[error(transparent)]
     Data(#[from] persist::Error),
-    #[error("not all of the engine's data could be saved: {0}")]
+    #[error("the last save of the engine's data has failed: {0}")]
     Unsaved(Arc<persist::Error>),
 }
 

@@ -22,15 +22,13 @@ pub mod repair;
 mod restore;
 mod schedule;
 pub mod snapshot;
-mod status;
 
 pub use error::Error;
 pub use health::{Fault, Refusal};
 pub use lock::Lock;
 pub use manifest::{Manifest, Part};
-pub use node::Persistence;
+pub use node::{JobStatus, Persistence, Status};
 pub use options::{Fsync, Options, SaveRule};
 pub use restore::{Restored, restore};
 pub use schedule::Job;
 pub use snapshot::Source;
-pub use status::{JobStatus, Status};

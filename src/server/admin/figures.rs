@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 
 use crate::engine::{DATABASES, Db, Size, Totals};
+use crate::persist::Status;
 use crate::server::Server;
 use crate::server::tally::Tally;
 
@@ -16,6 +17,8 @@ const SAMPLES: usize = 16;
 #[derive(Default)]
 pub struct History {
     at_reset: Option<(Tally, Totals)>,
+    /// How many snapshots and rewrites there had been by then.
+    pub jobs_at_reset: (u64, u64),
     pub last_scraped: Contents,
     peak_bytes: u64,
     /// The time, and the counts of commands, bytes read and bytes written.
@@ -90,7 +93,9 @@ impl Server {
 
     pub(super) fn reset_figures(&self, db: &Db) {
         self.tallies.iter().for_each(|tally| tally.errors_by_code.lock().clear());
+        let Status { save, rewrite, .. } = self.persistence.status();
         let mut history = self.admin.history.lock();
+        history.jobs_at_reset = (save.history.successes, rewrite.history.successes);
         history.at_reset = Some((self.tally_since(None), db.totals()));
         history.peak_bytes = 0;
         history.samples.clear();

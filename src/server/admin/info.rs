@@ -135,6 +135,7 @@ fn persistence(page: &mut Page, Sources { server, figures, .. }: &Sources) {
     server.persistence.tick(figures.contents.totals.changes);
     let status = server.persistence.status();
     let (save, rewrite) = (&status.save, &status.rewrite);
+    let (earlier_saves, earlier_rewrites) = server.admin.history.lock().jobs_at_reset;
     let seconds = |time: Option<Duration>| time.map_or(-1, |it| it.as_secs().cast_signed());
     let verdict = |has_failed| if has_failed { "err" } else { "ok" };
     page.field("loading", 0);
@@ -145,7 +146,7 @@ fn persistence(page: &mut Page, Sources { server, figures, .. }: &Sources) {
     page.field("rdb_last_bgsave_status", verdict(save.history.failure.is_some()));
     page.field("rdb_last_bgsave_time_sec", seconds(save.history.last_duration));
     page.field("rdb_current_bgsave_time_sec", seconds(save.elapsed));
-    page.field("rdb_saves", save.history.successes);
+    page.field("rdb_saves", save.history.successes - earlier_saves);
     page.field("rdb_last_load_keys_expired", status.expired_keys);
     page.field("rdb_last_load_keys_loaded", status.loaded_keys);
     page.field("aof_enabled", u8::from(status.is_append_only));
@@ -154,7 +155,7 @@ fn persistence(page: &mut Page, Sources { server, figures, .. }: &Sources) {
     page.field("aof_last_rewrite_time_sec", seconds(rewrite.history.last_duration));
     page.field("aof_current_rewrite_time_sec", seconds(rewrite.elapsed));
     page.field("aof_last_bgrewrite_status", verdict(rewrite.history.failure.is_some()));
-    page.field("aof_rewrites", rewrite.history.successes);
+    page.field("aof_rewrites", rewrite.history.successes - earlier_rewrites);
     page.field("aof_rewrites_consecutive_failures", rewrite.history.failures_in_a_row);
     page.field("aof_last_write_status", verdict(status.has_log_fault));
     if status.is_append_only {

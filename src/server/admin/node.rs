@@ -9,15 +9,15 @@ use crate::server::registry::Run;
 use crate::server::session::Session;
 
 pub const COMMANDS: &[Command<Run>] = commands! {
-    "info",         -1, ALONE,           Keys::None, Run::Both(info),          "Returns the server's figures, by section";
-    "time",          1, FAST,            Keys::None, Run::Session(time),       "Returns the server's time";
-    "role",          1, FAST | NO_SCRIPT,                          Keys::None, Run::Session(role),       "Says that the node is a primary with no replicas";
-    "wait",          3, NONE,            Keys::None, Run::Both(wait),          "Returns 0 at once, since there are no replicas";
-    "lolwut",       -1, READ | FAST,     Keys::None, Run::Session(lolwut),     "Draws a levee, and gives the version";
-    "acl|whoami",    2, NO_SCRIPT,       Keys::None, Run::Session(whoami),     "Returns `default`, the only user";
-    "memory|stats",  2, ALONE,           Keys::None, Run::Both(memory_stats),  "Returns figures on the use of memory";
-    "memory|doctor", 2, NONE,            Keys::None, Run::Both(memory_doctor), "Describes the use of memory in words";
-    "memory|purge",  2, NONE,            Keys::None, Run::Session(purge),      "Gives free memory back to the system now";
+    "info",         -1, ALONE,            Keys::None, Run::Both(info),          "Returns the server's figures, by section";
+    "time",          1, FAST,             Keys::None, Run::Session(time),       "Returns the server's time";
+    "role",          1, FAST | NO_SCRIPT, Keys::None, Run::Session(role),       "Says that the node is a primary with no replicas";
+    "wait",          3, NONE,             Keys::None, Run::Both(wait),          "Returns 0 at once, since there are no replicas";
+    "lolwut",       -1, READ | FAST,      Keys::None, Run::Session(lolwut),     "Draws a levee, and gives the version";
+    "acl|whoami",    2, NO_SCRIPT,        Keys::None, Run::Session(whoami),     "Returns `default`, the only user";
+    "memory|stats",  2, ALONE,            Keys::None, Run::Both(memory_stats),  "Returns figures on the use of memory";
+    "memory|doctor", 2, NONE,             Keys::None, Run::Both(memory_doctor), "Describes the use of memory in words";
+    "memory|purge",  2, NONE,             Keys::None, Run::Session(purge),      "Gives free memory back to the system now";
 };
 
 fn time(session: &mut Session, _: Args) -> Outcome {

@@ -4,8 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use super::disk::Disk;
-use super::{Data, run_all, stop};
-use crate::support::{Command, Request};
+use super::{Data, FIRST_INCREMENT, run_all, stop};
+use crate::support::{Command, Request, wait_until};
 
 const BRIEF: Duration = Duration::from_millis(50);
 
@@ -106,6 +106,8 @@ fn one_job_runs_at_a_time_and_the_other_is_refused_or_scheduled() {
     client.pipeline(["MULTI", "SAVE", "EXEC"])[2].is_error("EXECABORT");
     client.pipeline(["MULTI", "BGSAVE", "EXEC"])[2].is("[+Background saving scheduled]");
     client.wait_for_info("rdb_saves", 3);
+    client.run("CONFIG RESETSTAT").is_ok();
+    assert_eq!(client.info("rdb_saves"), "0");
     let metrics = levee.http(Request::get("/metrics")).body;
     let line = r#"levee_engine_disk_jobs_total{kind="save",result="ok"} 3"#;
     assert!(metrics.contains(line), "{metrics}");
@@ -166,6 +168,6 @@ fn an_expiry_reaches_the_file_with_no_client_to_commit_it() {
 
     levee.connect().run("SET k v PX 1").is_ok();
 
-    let has_removal = || data.read(super::FIRST_INCREMENT).ends_with(b"DEL\r\n$1\r\nk\r\n");
-    crate::support::wait_until("the removal is written", has_removal);
+    let has_removal = || data.read(FIRST_INCREMENT).ends_with(b"DEL\r\n$1\r\nk\r\n");
+    wait_until("the removal is written", has_removal);
 }

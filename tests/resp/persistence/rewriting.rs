@@ -2,7 +2,7 @@
 
 use super::disk::Disk;
 use super::{Data, rewrite, run_all};
-use crate::support::{Command, wait_until};
+use crate::support::{Client, Command, wait_until};
 
 #[test]
 fn writes_during_a_rewrite_are_answered_and_are_in_the_old_files_and_the_new() {
@@ -65,9 +65,7 @@ fn a_log_is_rewritten_once_it_has_grown_enough() {
     let mut client = levee.connect();
     client.run("CONFIG SET auto-aof-rewrite-percentage 0").is_ok();
     client.pipeline(vec!["INCR k"; 2000]);
-    let size = |client: &mut crate::support::Client| -> u64 {
-        client.info("aof_current_size").parse().unwrap()
-    };
+    let size = |client: &mut Client| -> u64 { client.info("aof_current_size").parse().unwrap() };
     assert!(size(&mut client) > 40_000);
     assert_eq!(client.info("aof_rewrite_in_progress"), "0");
 

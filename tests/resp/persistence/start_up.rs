@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use super::disk::Disk;
 use super::{Data, FIRST_INCREMENT, MANIFEST, run_all, snapshot_with, stop};
-use crate::support::Request;
+use crate::support::{Request, wait_until};
 
 const SET: &str = "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$3\r\nold\r\n";
 
@@ -41,8 +41,8 @@ fn a_kill_at_any_step_of_taking_a_snapshot_in_is_harmless() {
 
 fn is_killed_starting(disk: &Disk, data: &Data) -> bool {
     let (mut process, _directory) = disk.attach(data.config()).spawn();
-    let mut is_over = || process.has_exited() || process.output().stderr.contains("listening");
-    crate::support::wait_until("it has started or died", &mut is_over);
+    let is_over = || process.has_exited() || process.output().stderr.contains("listening");
+    wait_until("it has started or died", is_over);
     process.has_exited()
 }
 
@@ -76,6 +76,17 @@ fn a_kill_at_any_step_of_a_save_leaves_a_snapshot_that_the_node_knows() {
         assert!(!data.files().keys().any(|name| name.ends_with(".draft")));
         was_killed
     });
+}
+
+/// If a later version took its predecessor's snapshot for a backup, no node would start after an upgrade.
+#[test]
+fn a_note_in_format_1_is_understood() {
+    let data = Data::new();
+    data.write("dump.rdb", include_bytes!("fixtures/dump.rdb"));
+    data.write("levee-snapshot.json", include_bytes!("fixtures/levee-snapshot.json"));
+    data.write("appendonly.aof", SET);
+
+    data.starts_with("old");
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn a_stop_syncs_the_log_whatever_the_policy() {
     levee.connect().run("SET k v").is_ok();
     disk.fail(".aof");
 
-    stop(levee).failed().says("could be saved").says("cannot sync");
+    stop(levee).failed().says("last save").says("cannot sync");
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn when_the_save_fails_shutdown_is_refused_and_a_signal_ends_in_failure() {
 
     client.run("SHUTDOWN").is("-ERR Errors trying to SHUTDOWN. Check logs.");
     client.run("GET k").is("'v'");
-    stop(levee).failed().says("not all of the engine's data could be saved");
+    stop(levee).failed().says("the last save of the engine's data has failed");
 
     let mut levee = start();
     levee.connect().send("SHUTDOWN FORCE");

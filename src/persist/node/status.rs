@@ -2,9 +2,9 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::health::Cause;
-use super::node::Persistence;
-use super::schedule::{History, Job, Schedule};
+use super::Persistence;
+use crate::persist::health::Cause;
+use crate::persist::schedule::{History, Job, Schedule};
 use crate::telemetry::Metric;
 
 const ENABLED: Metric = Metric("levee_engine_aof_enabled", "Whether appendonly is on.");
