@@ -3,6 +3,7 @@
 mod commands;
 mod disk;
 mod faults;
+mod moving;
 mod restore;
 mod rewriting;
 mod start_up;
