@@ -1,12 +1,14 @@
 //! Whatever a server has lived through, its append-only file gives the same data to another.
 
+use std::path::Path;
+
 use levee::command::{Flags, TABLES};
 use tempfile::TempDir;
 
 use super::mixed::ALL;
 use super::rig::{Family, live};
 use crate::append_only::files::{copy_of, data_directory, journaling, levee_in, reference_in};
-use crate::support::{Client, Contents};
+use crate::support::{Client, Contents, Levee};
 
 /// What the other families avoid, since two servers would not agree on it.
 const CHANCE: Family = Family {
@@ -39,23 +41,20 @@ const TIES: Family = Family {
     templates: &["SADD tie:1 (m{1..400})*1..20; SORT tie:1 ALPHA BY 'absent:*' STORE tie:2"],
 };
 
-fn families() -> Vec<&'static Family> {
-    [ALL, &[&CHANCE, &TIES]].concat()
+/// `replay` starts a server in a data directory, and reads it.
+fn compare_replays(levee: &Levee, replay: impl Fn(&Path) -> Contents) {
+    let check = |round: &str| {
+        let original = Contents::of(&mut levee.connect());
+        replay(copy_of(&data_directory(levee)).path()).assert_same_as(&original, round);
+    };
+    live(&[ALL, &[&CHANCE, &TIES]].concat(), || levee.connect(), check);
 }
 
 #[test]
 fn a_replay_equals_the_original() {
     let levee = journaling().threads(2).serve();
 
-    live(
-        &families(),
-        || levee.connect(),
-        |round| {
-            let original = Contents::of(&mut levee.connect());
-            let copy = copy_of(&data_directory(&levee));
-            Contents::of(&mut levee_in(copy.path()).connect()).assert_same_as(&original, round);
-        },
-    );
+    compare_replays(&levee, |directory| Contents::of(&mut levee_in(directory).connect()));
 
     assert_every_write_has_run(&mut levee.connect());
 }
@@ -65,15 +64,7 @@ fn a_replay_equals_the_original() {
 fn a_replay_in_the_reference_equals_the_original() {
     let levee = journaling().threads(1).serve();
 
-    live(
-        &families(),
-        || levee.connect(),
-        |round| {
-            let original = Contents::of(&mut levee.connect());
-            let copy = copy_of(&data_directory(&levee));
-            Contents::of(&mut reference_in(copy.path()).connect()).assert_same_as(&original, round);
-        },
-    );
+    compare_replays(&levee, |directory| Contents::of(&mut reference_in(directory).connect()));
 }
 
 /// It is held against the reference's own replay, which loses some of what the original had.
