@@ -7,6 +7,8 @@ use crate::schema::{Column, Resource};
 const REFERENCE: &str = include_str!("../../config/levee.toml");
 const REFERENCE_URL: &str = "url = \"postgres://app@localhost/shop\"";
 const RESOURCES_HEADING: &str = "# Resources.";
+/// All that follows it is commented out.
+const QUERIES_HEADING: &str = "\n# Named queries,";
 
 const SECRET_WORDS: [&str; 8] =
     ["password", "passwd", "pwd", "passhash", "secret", "token", "apikey", "privatekey"];
@@ -18,6 +20,7 @@ pub fn render(url: Option<&str>, resources: &[Resource]) -> String {
     let mut text = settings.replacen(REFERENCE_URL, &url, 1);
     text += "# Resources. Only the columns that are listed can be read or written.\n";
     text.extend(resources.iter().map(section));
+    text += &REFERENCE[REFERENCE.find(QUERIES_HEADING).unwrap_or(REFERENCE.len())..];
     text
 }
 
@@ -36,6 +39,9 @@ fn section(resource: &Resource) -> String {
     });
     lines.push(format!("table = {}", quoted(&resource.table.name)));
     lines.push(format!("writable = {}", resource.writable));
+    lines.push(
+        "# where = \"deleted_at is null\"   # other rows cannot be read or written".to_owned(),
+    );
     lines.push("columns = [".to_owned());
     for column in &resource.columns {
         let name = quoted(&column.name);

@@ -50,7 +50,10 @@ pub async fn resolve(
             let fault = format!("`depends_on` names \"{table}\", which is no table");
             return Err(Error::unusable(fault));
         };
-        dependencies.extend(Resource::new(&Definition::of_table(&table.name), Some(table)));
+        // Any change outdates an answer, so the log needs no column beyond the key.
+        let columns = Some(table.primary_key.clone()).filter(|key| !key.is_empty());
+        let narrow = Definition { columns, ..Definition::of_table(&table.name) };
+        dependencies.extend(Resource::new(&narrow, Some(table)));
     }
     let table = result_table(wanted, connection.syntax(), &mut found, &dependencies);
     let Description { parameters, statements, .. } = found;

@@ -39,7 +39,7 @@ pub async fn handle(
         let plan = service.plan_list(&served, &asked.query, None, &asked.wishes)?;
         return Ok(service.read_list(plan, &asked).await.map(Body::from));
     }
-    if let Some(query) = request.uri.query().filter(|query| !query.is_empty()) {
+    if let Some(query) = request.uri.query().filter(|it| !it.is_empty() && address.key.is_some()) {
         let name = query.split(['=', '&']).next().unwrap_or(query);
         let message = format!("the parameter \"{name}\" is not supported");
         return Err(Problem::new(StatusCode::BAD_REQUEST, "unknown_parameter", message)

@@ -114,10 +114,10 @@ impl List {
             }
             (Some(named), None) => {
                 let mut pairs = pairs(query).collect::<Result<_, _>>()?;
-                (
-                    named.take_arguments(&mut pairs)?,
-                    Parameters::of_pairs(resource, pairs.into_iter().map(Ok))?,
-                )
+                let arguments = named.take_arguments(&mut pairs);
+                // A misspelt name is the cause of a missing one.
+                let parameters = Parameters::of_pairs(resource, pairs.into_iter().map(Ok))?;
+                (arguments?, parameters)
             }
         };
         parameters.allow_only(&["select", "order", "limit", "offset"])?;

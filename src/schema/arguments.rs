@@ -76,7 +76,8 @@ impl NamedQuery {
             Some(at) => parameter.read_text(pairs.remove(at).1.as_ref()),
             None => parameter.omitted(),
         };
-        self.parameters.iter().map(take).collect()
+        // All are taken, even if one is at fault.
+        Vec::from_iter(self.parameters.iter().map(take)).into_iter().collect()
     }
 }
 

@@ -57,6 +57,14 @@ impl Program {
     pub fn run(self) -> Output {
         self.spawn().wait()
     }
+
+    /// For a program that has much work to do.
+    #[track_caller]
+    pub fn run_for_long(self) -> Output {
+        let mut process = self.spawn();
+        super::wait_within(super::PATIENCE * 20, "the program exits", || process.has_exited());
+        process.output()
+    }
 }
 
 /// A running program. It is killed on drop, and shows its output if the test has failed.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Config, Database};
+use crate::support::{Config, Database, Request};
 
 /// Exposes products 1 and 2, and not 3.
 fn tools(db: &Database) -> Config<'_> {
@@ -58,11 +58,15 @@ on_both!(
         let levee = Config::new(db, &["users"])
             .set("resources.users.key", vec!["key"])
             .set("resources.users.columns", vec!["key", "value"])
-            .set("resources.users.where", "\"gone\" is null and key <> value")
+            .set("resources.users.where", "\"gone\" is null")
             .serve();
 
         levee.get("/v1/users/a").has("value", "new");
         levee.patch("/v1/users/a", json!({"value": "newer"})).has("value", "newer");
+        let merge =
+            Request::new("POST", "/v1/users").header("prefer", "resolution=merge-duplicates");
+        levee.send(merge.json(json!({"key": "a", "value": "merged"}))).has_status(201);
+        levee.get("/v1/users/a").has("value", "merged");
         levee.delete("/v1/users/a").has_status(204);
 
         assert_eq!(db.execute("select value from users"), ["old"]);

@@ -10,6 +10,7 @@ mod support;
 mod bad_input;
 mod budget;
 mod change_log;
+mod clients;
 mod commands;
 mod conditions;
 mod configuration;

@@ -40,6 +40,8 @@ on_both!(
             document["components"]["schemas"]["goods.row"]["properties"]["name"],
             json!({"type": "string"})
         );
+        let id = &document["components"]["schemas"]["rpc.named.selected"]["properties"]["id"];
+        assert_eq!(id["type"], json!(["integer", "null"]));
         assert!(
             ["stock", "category_id", "products"]
                 .iter()

@@ -89,7 +89,7 @@ on_both!(
             ("", "least"),
             ("least=x", "integer"),
             ("least=0&most=6", "at most 5"),
-            ("least=0&no=1", "no"),
+            ("lest=0", "lest"),
         ] {
             get(query).is_error(400).mentions(cause);
         }

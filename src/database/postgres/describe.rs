@@ -13,6 +13,8 @@ use crate::database::sql::join;
 use crate::schema::{Column, KeyType, Parameter, Statement, names_a_moving_time};
 
 const TEXT: Oid = Oid(25);
+/// How the names of the built-in types begin that are times, or ranges of them.
+const TIME_TYPES: [&str; 5] = ["date", "time", "tsrange", "tsmultirange", "tstz"];
 
 /// Call it first in a transaction. It also returns the names that the query's views mention.
 pub async fn describe(
@@ -49,8 +51,9 @@ pub async fn describe(
         }
     }
     let parameter = |column: Column| {
-        let is_time =
-            ["date", "time", ".ts", "._ts"].iter().any(|it| column.key_suffix.contains(it));
+        let base_type =
+            column.key_suffix.trim_start_matches("::pg_catalog.").trim_matches(['"', '_']);
+        let is_time = TIME_TYPES.iter().any(|it| base_type.starts_with(it));
         Parameter::new(column, is_time && !script.writes)
     };
     found.parameters = parameters.into_iter().map(parameter).collect();

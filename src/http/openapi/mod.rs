@@ -86,13 +86,9 @@ fn rows(resource: &Resource) -> Value {
         let new = schemas::link(resource, "new");
         let insert = Operation::new(resource, "insert", parameters::insert_options(resource));
         let insert = insert.takes(json!({"anyOf": [new, {"type": "array", "items": new}]}));
-        item["post"] = insert
-            .answers(
-                201,
-                "Inserted. The rows come only with return=representation",
-                content(resource),
-            )
-            .0;
+        // OpenAPI cannot say that a body may be absent.
+        let inserted = "Inserted. With return=representation, the body has the rows as a list does";
+        item["post"] = insert.answers(201, inserted, Value::Null).0;
         let update = Operation::new(resource, "update", by_filter());
         item["patch"] = update.takes(schemas::link(resource, "changes")).writes(resource).0;
         item["delete"] = Operation::new(resource, "remove", by_filter()).writes(resource).0;

@@ -146,10 +146,10 @@ fn shown(column: &Column, dialect: Dialect) -> Value {
 }
 
 fn or_null(mut schema: Value, is_nullable: bool) -> Value {
-    for (keyword, null) in [("type", json!("null")), ("enum", Value::Null)] {
+    for (keyword, choice) in [("type", json!("null")), ("enum", Value::Null)] {
         match schema.get_mut(keyword).filter(|_| is_nullable) {
-            Some(Value::Array(choices)) => choices.push(null),
-            Some(one) => *one = json!([one, null]),
+            Some(Value::Array(choices)) => choices.push(choice),
+            Some(one) => *one = json!([one, choice]),
             None => {}
         }
     }
