@@ -25,7 +25,8 @@ pub fn write(
     for id in [log.last_id, log.first_id(), log.max_deleted_id] {
         write_id(output, id)?;
     }
-    output.number(log.entries_added.cast_unsigned())?;
+    // A count that was restored at its highest wraps round, and no reader takes one below the length.
+    output.number(log.entries_added.cast_unsigned().max(log.len() as u64))?;
     output.length(stream.groups().len())?;
     stream.groups().try_for_each(|(name, group)| write_group(output, name, group))
 }

@@ -141,6 +141,16 @@ fn exercise_stream(client: &mut Client) {
 }
 
 #[test]
+fn a_stream_whose_count_of_entries_has_wrapped_round_can_be_saved() {
+    let levee = Levee::start();
+    let mut client = levee.connect();
+    let body = [&b"\x13\0\0\0\0\0\0\0\0\x81"[..], &[0xff; 8], b"\0"].concat();
+    client.run(restore("key", &sealed(&body, 10))).is_ok();
+
+    exercise(&mut client);
+}
+
+#[test]
 fn what_would_break_a_value_is_refused() {
     let listpack = |tag: u8, count: u8, elements: &[u8]| {
         let len = elements.len() as u8 + 7;
