@@ -30,5 +30,5 @@ pub use manifest::{Manifest, Part};
 pub use node::{JobStatus, Persistence, Status};
 pub use options::{Fsync, Options, SaveRule};
 pub use restore::{Restored, restore};
-pub use schedule::Job;
+pub use schedule::{Job, Ticket};
 pub use snapshot::Source;

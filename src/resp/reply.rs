@@ -177,6 +177,15 @@ impl Reply {
         }
     }
 
+    /// As [`Reply::truncate`], and returns what it has taken.
+    pub fn split_off(&mut self, mark: Mark) -> Self {
+        let shared = self.shared[mark.shared..].iter();
+        let shared = Vec::from_iter(shared.map(|(at, value)| (at - mark.bytes, value.clone())));
+        let (bytes, shared_len) = (self.bytes[mark.bytes..].to_vec(), self.shared_len);
+        self.truncate(mark);
+        Self { bytes, shared, shared_len: shared_len - self.shared_len, ..Self::new(self.protocol) }
+    }
+
     /// Bounds the memory of what is written from now on. If [`Reply::is_overflowing`] afterwards,
     /// that is incomplete, and must be taken back.
     #[inline]

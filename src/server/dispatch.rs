@@ -7,7 +7,7 @@ use super::registry::{Known, REGISTRY, Run};
 use super::session::{Pause, Session};
 use crate::command::{Argument, Flags, Outcome, ReplyExt, Stop, Wait};
 use crate::engine::{Db, Shards};
-use crate::resp::{Args, Reply};
+use crate::resp::{Args, Mark, Reply};
 
 pub const OUT_OF_MEMORY: Stop =
     Stop::error("OOM command not allowed when used memory > 'maxmemory'.");
@@ -84,27 +84,32 @@ impl Session<'_> {
         {
             return Err(Halt::Alone);
         }
-        let journaled = db.journaled_commands();
+        let (journaled, mark) = (db.journaled_commands(), self.reply.mark());
         let wait = self.invoke(db, known, args);
         self.uncommitted.has_written = db.journaled_commands() > journaled;
         if db.has_readied() && db.is_alone() {
             self.server.wake_waiters(db, &self.settings);
         }
         match wait {
-            None => self.go_on(),
+            None => self.go_on(mark),
             // Waiters come and go only while the keyspace stands still.
             Some(_) if !db.is_alone() => Err(Halt::Alone),
             Some(wait) => Err(Halt::After(self.block(db, known, args, *wait))),
         }
     }
 
-    /// After a command that has run, and may have more to wait for.
+    /// After a request that has run, and may have more to wait for. Its reply starts at `mark`.
     #[inline]
-    fn go_on(&mut self) -> Result<(), Halt> {
-        match self.sequel {
-            None => Ok(()),
-            Some(_) => self.sequel.take().map_or(Ok(()), |pause| Err(Halt::After(pause))),
-        }
+    fn go_on(&mut self, mark: Mark) -> Result<(), Halt> {
+        if self.sequel.is_none() { Ok(()) } else { self.await_sequel(mark) }
+    }
+
+    /// What the request has answered already is held back until its sequel is over.
+    #[cold]
+    fn await_sequel(&mut self, mark: Mark) -> Result<(), Halt> {
+        let Some(sequel) = self.sequel.take() else { return Ok(()) };
+        let held = Some(self.reply.split_off(mark)).filter(|it| !it.is_empty());
+        Err(Halt::After(Pause::Until(Box::pin(async move { sequel.await.or(held) }))))
     }
 
     /// As [`Session::step`], while a script keeps the gate closed.
@@ -118,8 +123,9 @@ impl Session<'_> {
         let is_allowed = known.flags.contains(Flags::ALLOW_BUSY);
         match known.run {
             Run::Session(run) if is_allowed && !self.must_queue(known) => {
+                let mark = self.reply.mark();
                 self.call(known, args, |session| run(session, args));
-                self.go_on()?;
+                self.go_on(mark)?;
             }
             _ if is_allowed || self.settings.busy_threshold.is_zero() => {
                 return Err(Halt::Before(Pause::until(self.server.gate.reopened(closed))));
@@ -155,7 +161,10 @@ impl Session<'_> {
         (db.index, db.touches) = (self.database % super::ROWS, !self.manner.no_touch);
         let wait = self.call(known, args, |session| match known.run {
             Run::Data(run) if known.flags.contains(Flags::ALONE) && known.name == "flushall" => {
-                session.flush_all(|reply| db.journaled(args, |db| run(db, args, reply)))
+                db.journaled(args, |db| run(db, args, &mut session.reply))?;
+                // As in Redis, the snapshot is emptied too before it is answered.
+                session.hold_reply_for(session.server.persistence.save_flush());
+                Ok(())
             }
             Run::Data(run) => db.journaled(args, |db| run(db, args, &mut session.reply)),
             Run::Session(run) => run(session, args),

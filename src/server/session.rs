@@ -48,8 +48,8 @@ pub struct Session<'s> {
     pub is_out_of_memory: bool,
     /// It ends once the replies so far are sent.
     pub is_closing: bool,
-    /// What the command that is running waits for, before it is answered.
-    pub sequel: Option<Pause>,
+    /// What the request that is running waits for, before it is answered.
+    pub sequel: Option<Sequel>,
     pub uncommitted: Uncommitted,
     pub last_command: Option<&'static str>,
     /// By [`Server::nanos`], when the last command ended, which is when the next began.
@@ -62,14 +62,16 @@ pub struct Session<'s> {
     pub is_prefetching: bool,
 }
 
+/// Something to wait for, which may bring the reply that is owed.
+pub type Sequel = Pin<Box<dyn Future<Output = Option<Reply>> + Send>>;
+
 /// Why a session has stopped running requests.
 pub enum Pause {
     /// It has run all that are whole.
     Input,
     /// It is blocked in the wait of this number, until it is answered or the time is up.
     Blocked(u64, Option<Pin<Box<Sleep>>>),
-    /// It can go on after this, which may bring the reply that it owes.
-    Until(Pin<Box<dyn Future<Output = Option<Reply>> + Send>>),
+    Until(Sequel),
     Close,
 }
 

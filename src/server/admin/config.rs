@@ -62,14 +62,18 @@ fn set(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
     // Once `appendonly` has been answered for, a kill finds the data where it now says.
     let options = &session.settings.persistence;
     let is_on = options.append_only;
-    match server.persistence.configure(options).filter(|_| !session.is_nested) {
-        None => session.reply.ok(),
-        Some(ticket) => session.answer_after(ticket.ended(), move |reply, outcome| match outcome {
-            Err(error) if is_on => {
-                reply.error(format!("ERR appendonly is set, but its file is not written: {error}"));
-            }
-            _ => reply.ok(),
-        }),
+    match server.persistence.configure(options) {
+        Some(job) if is_on && !session.is_nested => {
+            session.answer_after(job.ended(), |reply, outcome| match outcome {
+                Ok(()) => reply.ok(),
+                Err(error) => reply
+                    .error(format!("ERR appendonly is set, but its file is not written: {error}")),
+            });
+        }
+        job => {
+            session.reply.ok();
+            session.hold_reply_for(job);
+        }
     }
     Ok(())
 }

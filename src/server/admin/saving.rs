@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::command::{Argument, Command, Flags, Keys, Outcome, Stop, commands};
 use crate::engine::Db;
-use crate::persist::{Fault, Job, Refusal, Source};
+use crate::persist::{Fault, Job, Refusal, Source, Ticket};
 use crate::resp::{Args, Reply};
 use crate::server::Server;
 use crate::server::dispatch::Halt;
@@ -128,23 +128,22 @@ impl Session<'_> {
         answer: impl FnOnce(&mut Reply, T) + Send + 'static,
     ) {
         let mut reply = Reply::new(self.reply.protocol);
-        self.sequel = Some(Pause::Until(Box::pin(async move {
+        self.sequel = Some(Box::pin(async move {
             answer(&mut reply, work.await);
             Some(reply)
-        })));
+        }));
     }
 
-    /// Runs FLUSHALL. As in Redis, the snapshot is emptied too before it is answered.
+    /// Has the reply wait for the job, however that ends. For a nested command it is the reply to
+    /// the whole transaction or script, and the job that was asked for last.
     #[cold]
-    pub fn flush_all(&mut self, flush: impl FnOnce(&mut Reply) -> Outcome) -> Outcome {
-        let mark = self.reply.mark();
-        flush(&mut self.reply)?;
-        if let Some(ticket) = self.server.persistence.save_flush().filter(|_| !self.is_nested) {
-            self.reply.truncate(mark);
-            // It has happened, whatever becomes of the snapshot.
-            self.answer_after(ticket.ended(), |reply, _| reply.ok());
+    pub fn hold_reply_for(&mut self, job: Option<Ticket>) {
+        if let Some(job) = job {
+            self.sequel = Some(Box::pin(async move {
+                _ = job.ended().await;
+                None
+            }));
         }
-        Ok(())
     }
 
     /// Refuses a request that writes, or holds it back. Returns whether it may go on. A script is

@@ -12,7 +12,7 @@ use crate::resp::{Args, Reply};
 use crate::server::Server;
 use crate::server::dispatch::BUSY;
 use crate::server::registry::Run;
-use crate::server::session::{Pause, Session};
+use crate::server::session::Session;
 
 pub const COMMANDS: &[Command<Run>] = commands! {
     "shutdown", -1, ADMIN | NO_SCRIPT | NO_MULTI | ALLOW_BUSY, Keys::None, Run::Session(shutdown), "Saves, and stops the node, its HTTP side too";
@@ -72,11 +72,11 @@ fn shutdown(session: &mut Session, args: Args) -> Outcome {
             begin_stop();
         })
     });
-    session.sequel = Some(Pause::Until(Box::pin(async move {
+    session.sequel = Some(Box::pin(async move {
         attempt.await.ok()?.err()?;
         refusal.error("ERR Errors trying to SHUTDOWN. Check logs.");
         Some(refusal)
-    })));
+    }));
     Ok(())
 }
 

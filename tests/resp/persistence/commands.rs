@@ -69,6 +69,37 @@ fn only_the_caller_waits_for_save() {
 }
 
 #[test]
+fn a_transaction_or_a_script_is_answered_only_once_its_flushall_or_its_switch_is_on_the_disk() {
+    let (disk, large) = (Disk::new(), "x".repeat(1 << 20));
+    let script = r#"EVAL "redis.call('flushall') return 7" 0"#;
+    let around = |command| vec!["MULTI", command, "GET large", "EXEC"];
+    for (requests, file, reply, found) in [
+        (vec![script], "snapshot.draft", "7".into(), "nil"),
+        (around("FLUSHALL"), "snapshot.draft", "[+OK, nil]".into(), "nil"),
+        (around("CONFIG SET appendonly yes"), "base.rdb", format!("[+OK, '{large}']"), "'new'"),
+    ] {
+        let data = Data::new();
+        let levee = disk.attach(data.without_log()).serve();
+        let mut client = levee.connect();
+        client.run(Command::from("SET large").arg(&large)).is_ok();
+        run_all(&mut client, &["SET k old", "SAVE", "SET k new"]);
+        disk.hang(file);
+
+        let (last, earlier) = requests.split_last().unwrap();
+        run_all(&mut client, earlier);
+        client.send_all([*last, "PING"]);
+        disk.wait_until_hanging();
+        assert!(client.receive_within(BRIEF).is_none());
+        disk.mend();
+
+        client.receive().is(reply);
+        client.receive().is("+PONG");
+        drop(levee);
+        data.serve().connect().run("GET k").is(found);
+    }
+}
+
+#[test]
 fn bgsave_saves_what_came_before_it_in_a_pipeline_and_nothing_after() {
     let data = Data::new();
     let levee = data.without_log().serve();
