@@ -106,6 +106,7 @@ impl Directory {
     /// Names the base and the incremental file of a rewrite, and has the manifest own them.
     pub fn plan_log(&mut self) -> Result<[Part; 2], Error> {
         self.clear_history()?;
+        self.provenance.manifest = Some(self.paths.relative_manifest());
         self.note_provenance()?;
         disk::create_directory(&self.paths.log_directory())?;
         let mut manifest = self.manifest.clone();

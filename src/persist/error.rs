@@ -44,7 +44,7 @@ pub enum Error {
     MissingPart(PathBuf, PathBuf),
     #[error(
         "{0} is missing, though {1} is there. Nothing was changed. Put it back, check \
-         `engine.appendfilename`, or take in a backup with `levee restore FILE`"
+         `appenddirname` and `appendfilename`, or take in a backup with `levee restore FILE`"
     )]
     MissingManifest(PathBuf, PathBuf),
     #[error(

@@ -91,7 +91,11 @@ impl Paths {
     }
 
     pub fn manifest(&self) -> PathBuf {
-        self.in_log_directory(&format!("{}.manifest", self.log_name))
+        self.directory.join(self.relative_manifest())
+    }
+
+    pub fn relative_manifest(&self) -> PathBuf {
+        format!("{}/{}.manifest", self.log_directory_name, self.log_name).into()
     }
 
     /// Where Redis 6 and earlier keep the whole append-only file.

@@ -4,13 +4,13 @@
 //! while an older snapshot of the same node is as foreign as another's. Format 1 is JSON:
 //!
 //! ```text
-//! {"levee_snapshot":1,"own":["9c1f…"],"stands_in":false}
+//! {"levee_snapshot":1,"own":["9c1f…"],"stands_in":false,"manifest":"appendonlydir/…"}
 //! ```
 
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
@@ -32,6 +32,8 @@ pub struct Provenance {
     /// The snapshot has taken over from an append-only file. Start-up will load it although nobody
     /// asked for snapshots, so it is kept up to date as if there were `save` rules.
     pub stands_in: bool,
+    /// Of the log, within the directory, so that a change of the settings cannot hide it.
+    pub manifest: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +47,7 @@ impl Default for Provenance {
 
 impl Provenance {
     pub fn new(own: Vec<Fingerprint>, stands_in: bool) -> Self {
-        Self { format: FORMAT, own, stands_in }
+        Self { format: FORMAT, own, stands_in, manifest: None }
     }
 
     /// Without a note that can be understood, no snapshot is the node's own, which is the safe side.

@@ -61,6 +61,7 @@ pub fn recover(directory: &mut Directory, cuts: bool, db: &mut Db) -> Result<Rec
     };
     let stands_in = directory.provenance.stands_in && is_own == Some(true);
     directory.provenance = Provenance::new(Vec::from_iter(snapshot), stands_in);
+    directory.provenance.manifest = directory.has_log().then(|| paths.relative_manifest());
     // It is needed only by the time that there is a new log or snapshot, and each tries again.
     _ = directory.note_provenance();
     directory.tidy();
@@ -98,25 +99,28 @@ fn foreign(found: PathBuf, paths: &Paths) -> Error {
 fn find_log(directory: &Directory) -> Result<Option<Chain>, Error> {
     let (paths, single) = (&directory.paths, directory.paths.single_log());
     if !single.exists() {
-        if directory.manifest == Manifest::default() {
-            refuse_orphans(paths)?;
-        }
+        refuse_orphans(directory)?;
         return Ok(directory.has_log().then(|| Chain::of(&paths.manifest(), &directory.manifest)));
     }
     let is_half_moved = directory.manifest == manifest_of_single_log(paths)
         && !paths.in_log_directory(&paths.log_name).exists();
     match directory.has_log() && !is_half_moved {
         true => Err(foreign(single, paths)),
-        false => refuse_orphans(paths).map(|()| Some(Chain::single(&single))),
+        false => refuse_orphans(directory).map(|()| Some(Chain::single(&single))),
     }
 }
 
-/// Without this, a log that has lost its manifest would give way to an older snapshot, or to nothing.
-fn refuse_orphans(paths: &Paths) -> Result<(), Error> {
-    let directory = paths.log_directory();
+/// Without this, a log that has lost its manifest, or that the settings no longer name, would give
+/// way to an older snapshot, or to nothing.
+fn refuse_orphans(Directory { paths, provenance, .. }: &Directory) -> Result<(), Error> {
     if paths.manifest().exists() {
         return Ok(());
     }
+    let last_used = provenance.manifest.as_ref().map(|it| paths.directory.join(it));
+    if let Some(last_used) = last_used.filter(|it| it.exists()) {
+        return Err(Error::MissingManifest(paths.manifest(), last_used));
+    }
+    let directory = paths.log_directory();
     let entries = disk::if_there(fs::read_dir(&directory)).map_err(cannot("read", &directory))?;
     let is_of_a_log = |name: &str| {
         let endings = [".manifest", ".base.rdb", ".base.aof", ".incr.aof"];

@@ -190,6 +190,21 @@ fn damage_is_named_with_its_remedy_and_changes_nothing() {
 }
 
 #[test]
+fn a_log_that_the_settings_no_longer_name_stops_start_up_until_it_is_moved() {
+    let data = Data::killed_after(&["SET k saved", "SAVE", "SET k logged"]);
+    let renamed = || data.config().set("engine.appenddirname", "other");
+    data.refusal(data.config().set("engine.appendfilename", "other")).says(MANIFEST);
+    data.refusal(renamed()).says(MANIFEST).says("appenddirname");
+
+    fs::rename(data.file("appendonlydir"), data.file("other")).unwrap();
+    renamed().serve().connect().run("GET k").is("'logged'");
+
+    data.refusal(data.config()).says("other/appendonly.aof.manifest");
+    fs::rename(data.file("other"), data.file("set aside")).unwrap();
+    data.starts_with("saved");
+}
+
+#[test]
 fn history_is_removed_and_no_other_file_is() {
     let data = Data::new();
     for name in ["my base", "gone", "notes", "appendonly.aof.8.base.rdb"] {
