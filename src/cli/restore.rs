@@ -11,7 +11,7 @@ use crate::persist::{self, Restored};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A snapshot (dump.rdb), or an append-only file's directory or manifest
+    /// A snapshot (dump.rdb), an append-only file's directory or manifest, or a node's directory
     #[arg(value_name = "FILE")]
     backup: PathBuf,
     #[command(flatten)]

@@ -27,13 +27,14 @@ pub struct Restored {
     pub kept: Option<PathBuf>,
 }
 
-/// The backup is a snapshot, or an append-only file, its manifest or its directory. It is verified
-/// by being loaded into `scratch`, which must be empty, and is left as it is.
+/// The backup is a snapshot, an append-only file, its manifest or its directory, or a node's whole
+/// directory. It is verified by being loaded into `scratch`, which must be empty, and is left as it is.
 pub fn restore(backup: &Path, options: &Options, scratch: &mut Db) -> Result<Restored, Error> {
     let (paths, mut directory) = (&options.paths, Directory::new(&options.paths));
     if paths.directory.exists() {
         directory.claim()?;
     }
+    let backup = &newest_in(backup, paths).unwrap_or_else(|| backup.to_owned());
     let chain = chain_at(backup)?;
     match &chain {
         None => _ = load_snapshot(backup, scratch)?,
@@ -58,6 +59,12 @@ pub fn restore(backup: &Path, options: &Options, scratch: &mut Db) -> Result<Res
     }
     let kept = replace(&mut directory, is_in_place).inspect_err(|_| _ = disk::remove(&draft))?;
     Ok(Restored { keys, kept })
+}
+
+/// What a node with these names would load, if this were its directory.
+fn newest_in(directory: &Path, names: &Paths) -> Option<PathBuf> {
+    let paths = Paths { directory: directory.to_owned(), ..names.clone() };
+    [paths.log_directory(), paths.single_log(), paths.snapshot()].into_iter().find(|it| it.exists())
 }
 
 /// `None` for a snapshot.

@@ -64,6 +64,24 @@ fn an_append_only_file_is_a_backup_too_by_any_of_its_names() {
 }
 
 #[test]
+fn what_a_restore_has_replaced_can_be_restored_with_or_without_a_log() {
+    let (_elsewhere, backup) = backup_with("mistaken");
+    for (has_log, expected) in [(true, "logged"), (false, "saved")] {
+        let data = Data::new();
+        let config = || {
+            let config = data.config().set("engine.appendonly", has_log);
+            config.set("engine.appenddirname", "log").set("engine.dbfilename", "snapshot")
+        };
+        run_all(&mut config().serve().connect(), &["SET k saved", "SAVE", "SET k logged"]);
+        config().run(&["restore", text(&backup)]).succeeded();
+
+        config().run(&["restore", text(&kept(&data))]).succeeded();
+
+        config().serve().connect().run("GET k").is(format!("'{expected}'"));
+    }
+}
+
+#[test]
 fn nothing_changes_if_the_backup_is_bad_or_the_node_is_running() {
     let data = Data::killed_after(&["SET k v", "SAVE"]);
     let (elsewhere, backup) = backup_with("restored");
