@@ -54,7 +54,7 @@ fn configured_path(config: &ConfigFile) -> anyhow::Result<PathBuf> {
 /// What a cut would mend, if anything is wrong. What it would not mend is an error.
 fn problem(path: &Path, finding: &Replayed) -> anyhow::Result<Option<String>> {
     let name = path.display();
-    let is_snapshot = finding.has_preamble || path.extension().is_some_and(|it| it == "rdb");
+    let lacks_snapshot = finding.lacks_snapshot(path);
     let problem = match &finding.ending {
         Ending::Refused { offset, cause } => {
             bail!(
@@ -65,10 +65,10 @@ fn problem(path: &Path, finding: &Replayed) -> anyhow::Result<Option<String>> {
             format!("{name} is damaged at offset {offset}: {cause}")
         }
         Ending::Torn => format!("{name} ends in a torn record at offset {}", finding.sound_bytes),
-        Ending::Whole if is_snapshot && finding.sound_bytes == 0 => format!("{name} is empty"),
+        Ending::Whole if lacks_snapshot => format!("{name} is empty"),
         Ending::Whole => return Ok(None),
     };
-    if is_snapshot && finding.sound_bytes == 0 {
+    if lacks_snapshot {
         bail!("{problem}\nNo cut can mend a snapshot. Take in a backup with `levee restore FILE`.");
     }
     Ok(Some(problem))

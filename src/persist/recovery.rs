@@ -176,9 +176,10 @@ impl Chain {
             let (path, log, sound) = (path.clone(), self.log.clone(), replayed.sound_bytes);
             let is_followed_base = at == 0 && self.has_base && self.files.len() > 1;
             let is_tail = !is_followed_base && lens[at + 1..].iter().all(|&len| len == 0);
+            let lacks_snapshot = replayed.lacks_snapshot(&path);
             let (offset, cause) = match replayed.ending {
-                Ending::Whole if sound == 0 && path.extension().is_some_and(|it| it == "rdb") => {
-                    (0, "it is empty, as no snapshot is".into())
+                Ending::Whole | Ending::Torn if lacks_snapshot => {
+                    (0, "it holds no snapshot".into())
                 }
                 Ending::Whole => continue,
                 Ending::Torn if is_tail && allows_tear => {
@@ -188,15 +189,15 @@ impl Chain {
                     (sound, "its last record is torn, and `aof-load-truncated` is off".into())
                 }
                 Ending::Torn => (sound, "it ends too soon, and another file follows it".into()),
-                // No cut mends a snapshot.
-                Ending::Damaged { offset, cause } if sound > 0 || !replayed.has_preamble => {
-                    (offset, cause)
-                }
-                Ending::Damaged { offset, cause } | Ending::Refused { offset, cause } => {
+                Ending::Damaged { offset, cause } => (offset, cause),
+                Ending::Refused { offset, cause } => {
                     return Err(Error::Refused { path, offset, cause, log });
                 }
             };
-            return Err(Error::Damaged { path, offset, cause, log });
+            return Err(match lacks_snapshot {
+                true => Error::Refused { path, offset, cause, log },
+                false => Error::Damaged { path, offset, cause, log },
+            });
         }
         Ok(None)
     }

@@ -13,6 +13,7 @@ mod survey;
 mod window;
 
 use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::Path;
 
 pub use frame::frame;
 pub use survey::count_commands;
@@ -29,7 +30,7 @@ pub struct Replayed {
     /// How many commands were replayed, with each SELECT, MULTI and EXEC.
     pub commands: u64,
     /// The file begins with an RDB, or is one.
-    pub has_preamble: bool,
+    has_preamble: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -47,6 +48,14 @@ pub enum Ending {
         offset: u64,
         cause: String,
     },
+}
+
+impl Replayed {
+    /// Whether the file at `path` should begin with an RDB, and has no whole one. No cut mends that.
+    pub fn lacks_snapshot(&self, path: &Path) -> bool {
+        self.sound_bytes == 0
+            && (self.has_preamble || path.extension().is_some_and(|it| it == "rdb"))
+    }
 }
 
 /// Applies a file to a view that is alone and keeps no journal. Nothing expires meanwhile.

@@ -190,6 +190,17 @@ fn damage_is_named_with_its_remedy_and_changes_nothing() {
 }
 
 #[test]
+fn a_base_that_is_no_snapshot_is_never_cut_and_no_cut_is_suggested() {
+    for contents in [&b""[..], &[0; 100], b"XEDIS0010"] {
+        let data = Data::new();
+        data.write("appendonlydir/base.rdb", contents);
+        data.write(MANIFEST, "file base.rdb seq 1 type b\n");
+
+        data.refusal(data.config()).says("base.rdb").says("levee restore").never_says("--fix");
+    }
+}
+
+#[test]
 fn a_log_that_the_settings_no_longer_name_stops_start_up_until_it_is_moved() {
     let data = Data::killed_after(&["SET k saved", "SAVE", "SET k logged"]);
     let renamed = || data.config().set("engine.appenddirname", "other");
