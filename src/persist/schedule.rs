@@ -96,13 +96,14 @@ impl Ticket {
 }
 
 impl Schedule {
+    /// The `changes` are those that start-up has replayed, which the snapshot may lack.
     pub fn new(options: Options, changes: u64) -> Self {
         Self {
             options,
             phase: Phase::Serving,
             running: None,
             changes,
-            saved_changes: changes,
+            saved_changes: 0,
             saved_at: (Instant::now(), SystemTime::now()),
             base_bytes: 0,
             owes_handover: false,

@@ -159,6 +159,14 @@ fn a_save_rule_saves_once_it_is_met() {
 }
 
 #[test]
+fn what_start_up_has_replayed_counts_as_unsaved() {
+    let data = Data::killed_after(&["SET k one", "SET k two"]);
+    assert_eq!(data.serve().connect().info("rdb_changes_since_last_save"), "2");
+
+    data.config().set("engine.save", "1 2").serve().connect().wait_for_info("rdb_saves", 1);
+}
+
+#[test]
 fn compression_and_the_checksum_can_be_turned_off() {
     let (data, value) = (Data::new(), "a".repeat(10_000));
     let levee = data.without_log().serve();
