@@ -200,13 +200,11 @@ impl Schedule {
         track.progress.send_modify(|it| it.cut = track.started);
     }
 
-    pub fn finish(&mut self, outcome: Outcome) {
+    pub fn finish(&mut self, outcome: &Outcome) {
         let (job, began_at) = self.running.take().expect("a job is running");
-        let Track { is_asked, started, history, progress } = &mut self.tracks[job as usize];
-        match &outcome {
-            // Those who wait for it are served as well by the run that it has made way for.
-            Err(error) if matches!(**error, Error::Cancelled) && *is_asked => return,
-            Err(error) if matches!(**error, Error::Cancelled) => {}
+        let history = &mut self.tracks[job as usize].history;
+        match outcome {
+            Err(error) if matches!(**error, Error::Cancelled) => return,
             Err(error) => {
                 history.failures += 1;
                 history.failures_in_a_row = history.failures_in_a_row.saturating_add(1);
@@ -218,7 +216,15 @@ impl Schedule {
             }
         }
         history.last_duration = Some(began_at.elapsed());
-        if self.phase != Phase::Ended {
+    }
+
+    /// Tells those who wait for the run that has just finished.
+    pub fn announce(&self, job: Job, outcome: Outcome) {
+        let Track { is_asked, started, progress, .. } = &self.tracks[job as usize];
+        // They are served as well by the run that it has made way for.
+        let has_made_way =
+            *is_asked && matches!(&outcome, Err(it) if matches!(**it, Error::Cancelled));
+        if self.phase != Phase::Ended && !has_made_way {
             progress.send_modify(|it| (it.ended, it.error) = (*started, outcome.err()));
         }
     }

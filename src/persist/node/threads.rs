@@ -70,8 +70,9 @@ impl Persistence {
             }
             outcome => outcome.inspect(|()| report_success(job, began_at)),
         };
+        let outcome = outcome.map_err(Arc::new);
         self.revise(|schedule| {
-            match (&outcome, job) {
+            match (outcome.as_ref().map_err(Arc::as_ref), job) {
                 (Ok(()), Job::Rewrite) => schedule.base_bytes = log.bytes(),
                 (Ok(()), Job::Save) => {
                     schedule.saved_changes = changes.unwrap_or(schedule.saved_changes);
@@ -83,8 +84,10 @@ impl Persistence {
                 (Err(error), Job::Rewrite) => tracing::error!("a rewrite has failed: {error}"),
             }
             schedule.stands_in = directory.provenance.stands_in;
-            schedule.finish(outcome.map_err(Arc::new));
+            schedule.finish(&outcome);
         });
+        // Only now, or a write that follows a SAVE could be judged by the save before it.
+        self.schedule.lock().announce(job, outcome);
     }
 }
 
