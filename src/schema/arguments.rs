@@ -108,6 +108,9 @@ impl Parameter {
             // As JSON, for json_each().
             b'[' | b'{' if self.is_untyped() => return self.read_text(json),
             _ if self.column.kind == ValueKind::Any && !is_array => return self.read_text(json),
+            b'-' | b'0'..=b'9' if self.column.kind == ValueKind::Text => {
+                return self.read_text(json);
+            }
             _ => {}
         }
         let value = checked(&self.column, value).map_err(|expected| self.invalid(expected))?;

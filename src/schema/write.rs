@@ -13,7 +13,7 @@ use super::{Column, ETag, Generation, Key, KeyError, KeyType, Resource, TagList,
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WriteError {
-    #[error("the body is not a JSON object: {0}")]
+    #[error("the body is not the JSON that this request takes: {0}")]
     Malformed(String),
     #[error("the resource has no column \"{0}\"")]
     UnknownColumn(String),

@@ -22,6 +22,7 @@ on_both!(
 
         levee.shows_gone("/v1/products/1");
         levee.shows("/v1/products/3", "name", "kite");
+        levee.get("/v1/products?select=id").has_row(200, json!([{"id": 3}]));
     }
 
     fn a_row_outside_cannot_be_written_by_key(db: &Database) {

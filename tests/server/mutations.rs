@@ -254,6 +254,15 @@ on_both!(
         assert_eq!((db.count("categories"), db.count("products where name = 'same'")), (2, 0));
     }
 
+    fn a_number_that_is_too_large_does_not_become_infinity(db: &Database) {
+        db.execute("create table readings (value double precision)");
+        let levee = Config::new(db, &["readings"]).serve();
+
+        levee.post("/v1/readings", r#"[{"value": 1e400}]"#).is_error(400).mentions("value");
+
+        assert_eq!(db.count("readings"), 0);
+    }
+
     fn the_rows_that_are_shown_have_the_work_of_after_triggers(db: &Database) {
         let rename = "update products set name = 'sold out' where id = new.id;";
         let trigger = "create trigger mark after update of stock on products for each row";

@@ -235,3 +235,21 @@ on_postgres!(
         wait_until("the query is served", || levee.get("/v1/rpc/report").status == 200);
     }
 );
+
+on_sqlite!(
+    fn a_parameter_takes_its_type_from_what_stands_beside_it(db: &Database) {
+        let sql = "select category_id from products \
+            where strftime('%Y', '2024-01-31') = :year and id between :first and :last \
+            group by 1 having sum(stock) > :least and 'x' || :suffix = 'x7'";
+        let levee = report(db, sql, &["products"]).serve();
+
+        let types = "(year text, first integer, last integer, least numeric, suffix text)";
+        db.levee(&["check"]).run().says(types);
+        let rows = json!([{"category_id": 1}]);
+        levee
+            .get("/v1/rpc/report?year=2024&first=1&last=2&least=9.50&suffix=7")
+            .has_row(200, rows.clone());
+        let arguments = json!({"year": 2024, "first": 1, "last": 2, "least": "9.50", "suffix": 7});
+        levee.post("/v1/rpc/report", arguments).has_row(200, rows).was_a_hit();
+    }
+);

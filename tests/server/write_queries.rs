@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::mutations::write;
-use crate::support::{Config, Database, Request};
+use crate::support::{Config, Database, Proxy, Request};
 
 const TAKE: &str =
     "update products set stock = stock - :n where id = :id and stock >= :n returning stock";
@@ -107,6 +107,25 @@ on_both!(
 );
 
 on_postgres!(
+    fn a_call_or_an_insert_whose_commit_is_not_answered_is_504_and_runs_once(db: &Database) {
+        let proxy = Proxy::to(db);
+        let levee = shop(db).through(&proxy).without_polling().serve();
+        levee.cache("/v1/products/1");
+
+        for (path, body) in
+            [("rpc/buy", json!({"id": 1})), ("categories", json!([{"id": 3, "name": "a"}]))]
+        {
+            let request = Request::new("POST", &format!("/v1/{path}")).json(body);
+            let mut client = proxy.hold_reply_to("commit", || levee.begin(&request));
+            proxy.cut_pool();
+            client.receive().is_error(504);
+        }
+
+        levee.get("/v1/products/1").has("stock", 9);
+        levee.get("/v1/categories/3").has("name", "a");
+        assert_eq!(db.count("orders"), 1);
+    }
+
     fn one_statement_may_pass_rows_from_one_write_to_the_next(db: &Database) {
         let sql = format!(
             "with taken as ({TAKE}) insert into orders select :id, :n, stock::text from taken returning note"

@@ -11,6 +11,12 @@ use crate::database::script::Script;
 const COMPARISONS: [&str; 10] = ["=", "==", "<>", "!=", "<", "<=", ">", ">=", "is", "between"];
 const ARITHMETIC: [&str; 5] = ["+", "-", "*", "/", "%"];
 const TEXT_OPERATORS: [&str; 4] = ["like", "glob", "match", "||"];
+/// Their results have no affinity, so SQLite converts nothing that they are compared with.
+const TEXT_FUNCTIONS: [&str; 10] = [
+    "strftime", "date", "time", "datetime", "lower", "upper", "substr", "trim", "replace", "printf",
+];
+const NUMBER_FUNCTIONS: [&str; 9] =
+    ["count", "sum", "total", "avg", "length", "abs", "round", "julianday", "unixepoch"];
 
 /// A declared type for each parameter, or an empty text. `columns` has the types of columns.
 pub fn infer(script: &Script, columns: &HashMap<String, String>) -> Vec<String> {
@@ -49,12 +55,19 @@ fn by_neighbours<'a>(
     let is_beside =
         |symbols| before.last().into_iter().chain(after.first()).any(|it| it.is(symbols));
     let left = |symbols| match before {
+        [call @ .., close, operator] if operator.is(symbols) && close.is(&[")"]) => {
+            let open = call.iter().rposition(|it| it.depth == close.depth)?;
+            result_type(call[..open].last()?)
+        }
         [.., column, operator] if operator.is(symbols) => type_of(column),
+        [.., column, between, _, and] if between.is(&["between"]) && and.is(&["and"]) => {
+            type_of(column)
+        }
         _ => None,
     };
     let right = |symbols| match after {
         [operator, _, dot, column, ..] if operator.is(symbols) && dot.is(&["."]) => type_of(column),
-        [_, _, parenthesis, ..] if parenthesis.is(&["("]) => None,
+        [operator, name, open, ..] if operator.is(symbols) && open.is(&["("]) => result_type(name),
         [operator, column, ..] if operator.is(symbols) => type_of(column),
         _ => None,
     };
@@ -71,6 +84,11 @@ fn by_neighbours<'a>(
     } else {
         left(&COMPARISONS[..]).or_else(|| right(&COMPARISONS[..]))
     }
+}
+
+fn result_type(function: &Token) -> Option<&'static str> {
+    let text = function.is(&TEXT_FUNCTIONS).then_some("text");
+    text.or(function.is(&NUMBER_FUNCTIONS).then_some("numeric"))
 }
 
 /// The columns of `insert into t (a, b) values (x, y)`, each with its value.

@@ -205,9 +205,22 @@ pub fn stored(column: &Column, json: &RawValue) -> Result<Stored, WriteError> {
         b'f' => Some(Stored::Integer(0)),
         b'[' | b'{' => Some(Stored::Text(json.get().to_owned())),
         b'"' if !is_numeric => scalar_text(json).map(|text| Stored::string(column, text)),
-        _ => scalar_text(json).and_then(|text| Stored::number(&text)),
+        _ => scalar_text(json).filter(|it| !overflows(it)).and_then(|text| Stored::number(&text)),
     };
-    value.ok_or_else(|| column.wrong_type(if is_numeric { "a number" } else { "valid Unicode" }))
+    value.ok_or_else(|| {
+        column.wrong_type(if is_numeric {
+            "a number that fits a 64-bit float"
+        } else {
+            "valid Unicode"
+        })
+    })
+}
+
+/// Whether a finite number would be stored as infinity, which a row spells 9e999.
+fn overflows(number: &str) -> bool {
+    number.parse().is_ok_and(f64::is_infinite)
+        && number.contains(|it: char| it.is_ascii_digit())
+        && number.trim_start_matches('-') != "9e999"
 }
 
 fn stored_key(column: &Column, text: &str) -> Stored {

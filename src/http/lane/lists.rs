@@ -118,7 +118,7 @@ impl Visit<'_> {
             consistency: request.consistency,
             conditions: request.conditions(),
         };
-        Some(self.waits(Wanted::List(plan, asked)))
+        Some(self.waits(Wanted::List(plan.into(), asked)))
     }
 
     fn write_found(

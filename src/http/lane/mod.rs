@@ -45,7 +45,7 @@ pub struct Pending {
 
 enum Wanted {
     Row(Arc<CachedResource>, Key, Consistency, Conditions),
-    List(Plan, Asked),
+    List(Box<Plan>, Asked),
 }
 
 /// One request on its way through the lane.
@@ -95,7 +95,7 @@ impl Server {
             Wanted::Row(served, key, consistency, conditions) => {
                 reads::respond(&served, key, consistency, &conditions).await
             }
-            Wanted::List(plan, asked) => Box::pin(self.service.read_list(plan, &asked)).await,
+            Wanted::List(plan, asked) => Box::pin(self.service.read_list(*plan, &asked)).await,
         };
         self.tally.record(Some(resource), Outcome::of(&response), arrival);
         wire::head(output, &response, Moment::now());

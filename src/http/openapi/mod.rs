@@ -66,7 +66,7 @@ fn row(resource: &Resource) -> Value {
     let body = || schemas::link(resource, "changes");
     let mut item = json!({
         "parameters": parameters::key(resource),
-        "get": operation("get").answers(200, "The row", row()).is_conditional().0,
+        "get": operation("get").answers(200, "The row", row()).or_unmodified().0,
     });
     if resource.writable {
         let put = operation("put").takes(body()).answers(200, "The row, replaced", row());
@@ -158,14 +158,14 @@ impl Operation {
         self
     }
 
-    fn is_conditional(self) -> Self {
+    fn or_unmodified(self) -> Self {
         self.answers(304, "It has the tag in If-None-Match", Value::Null)
     }
 
     fn lists(self, resource: &Resource) -> Self {
         self.answers(200, "The rows. Content-Range says which", content(resource))
             .answers(206, "Some of the rows that were counted", content(resource))
-            .is_conditional()
+            .or_unmodified()
     }
 
     fn writes(self, resource: &Resource) -> Self {
