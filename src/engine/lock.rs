@@ -53,13 +53,20 @@ impl<T> StripedLock<T> {
     /// Reads by a stripe of the caller's choice, unless it takes longer than `patience`.
     pub fn try_read(&self, stripe: usize, patience: Duration) -> Option<ReadGuard<'_, T>> {
         let stripe = &self.stripes[stripe & (self.stripes.len() - 1)];
-        Some(ReadGuard { lock: self, _stripe: stripe.try_read_for(patience)? })
+        // Even with no patience, a timed attempt would spin and give up its core several times.
+        let stripe =
+            if patience.is_zero() { stripe.try_read() } else { stripe.try_read_for(patience) };
+        Some(ReadGuard { lock: self, _stripe: stripe? })
     }
 
     /// Writes, unless another writer is in the way for longer than `patience`.
     pub fn try_write(&self, patience: Duration) -> Option<WriteGuard<'_, T>> {
-        let mut stripes = SmallVec::new();
-        stripes.push(self.stripes[0].try_write_for(patience)?);
+        let (mut stripes, first) = (SmallVec::new(), &self.stripes[0]);
+        stripes.push(if patience.is_zero() {
+            first.try_write()
+        } else {
+            first.try_write_for(patience)
+        }?);
         stripes.extend(self.stripes[1..].iter().map(|stripe| stripe.write()));
         Some(WriteGuard { lock: self, _stripes: stripes })
     }

@@ -3,6 +3,7 @@
 //! A thread blocks here only for as long as a command takes. A script can take for ever, so it
 //! declares a long stay, and from then on others are turned back and wait without blocking.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -14,10 +15,13 @@ use crate::engine::{Db, Keyspace, Options, StripedLock};
 
 /// How often one who is blocked looks whether the stay in its way has become a long one.
 const PATIENCE: Duration = Duration::from_millis(1);
+/// Long enough for the system to run a thread that was blocked.
+const COURTESY: Duration = Duration::from_micros(50);
 
 pub struct Gate {
     keyspace: StripedLock<Keyspace>,
     has_one_thread: bool,
+    blocked_threads: AtomicUsize,
     /// When the long stay began, if there is one.
     long_stay: watch::Sender<Option<Instant>>,
 }
@@ -30,6 +34,7 @@ impl Gate {
         Self {
             keyspace: StripedLock::new(keyspace, threads),
             has_one_thread: threads == 1,
+            blocked_threads: AtomicUsize::new(0),
             long_stay: watch::Sender::new(None),
         }
     }
@@ -65,6 +70,14 @@ impl Gate {
         scopeguard::guard((), |()| _ = self.long_stay.send_replace(None))
     }
 
+    /// For a background thread, between its visits. One that it has blocked offers its core while
+    /// it spins, and if they share that core, would lose a whole time slice at each attempt.
+    pub fn give_way(&self) {
+        if self.blocked_threads.load(Relaxed) > 0 {
+            std::thread::sleep(COURTESY);
+        }
+    }
+
     pub fn is_closed(&self) -> bool {
         self.long_stay.borrow().is_some()
     }
@@ -84,6 +97,8 @@ impl Gate {
         if let Some(guard) = try_enter(Duration::ZERO) {
             return Ok(guard);
         }
+        self.blocked_threads.fetch_add(1, Relaxed);
+        scopeguard::defer!(_ = self.blocked_threads.fetch_sub(1, Relaxed));
         loop {
             if let Some(since) = *self.long_stay.borrow() {
                 return Err(Closed(since));

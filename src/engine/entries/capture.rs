@@ -13,8 +13,8 @@ use super::{Captured, Entries, Tray};
 use crate::engine::table::Position;
 use crate::engine::{Entry, hash_of};
 
-/// How many entries before its turn each is fetched.
-const PREFETCH_DISTANCE: usize = 12;
+/// So many entries are fetched in one tight loop, which is what lets their cache misses overlap.
+const FETCHED_AT_ONCE: usize = 64;
 
 pub(super) struct Capture {
     tray: Arc<Tray>,
@@ -70,11 +70,10 @@ impl Entries {
     pub fn walk(&mut self, batch: &mut Vec<Captured>, budget: &mut usize) {
         let Some(capture) = &mut self.capture else { return };
         let (mut entries, next) = self.table.stretch(capture.walked);
-        entries.iter().take(PREFETCH_DISTANCE).for_each(|entry| entry.prefetch());
-        for at in 0..if capture.tray.is_wanted() { entries.len() } else { 0 } {
-            entries.get(at + PREFETCH_DISTANCE).into_iter().for_each(|entry| entry.prefetch());
-            let entry = &mut *entries[at];
-            if !entry.is_captured() {
+        for some in entries.chunks_mut(FETCHED_AT_ONCE) {
+            some.iter().for_each(|entry| entry.prefetch());
+            for entry in some.iter_mut().filter(|it| !it.is_captured() && capture.tray.is_wanted())
+            {
                 if *budget == 0 {
                     return;
                 }

@@ -182,8 +182,9 @@ impl Server {
 impl Source for Server {
     fn visit(&self, alone: bool, work: &mut dyn FnMut(&mut Db)) {
         let (options, time) = (self.settings.load().keyspace, (&self.clock, self.nanos()));
-        if self.gate.visit(0, alone, options, time, |db, _| work(db)).is_err() {
-            std::thread::sleep(RETRY_INTERVAL);
+        match self.gate.visit(0, alone, options, time, |db, _| work(db)) {
+            Ok(()) => self.gate.give_way(),
+            Err(_) => std::thread::sleep(RETRY_INTERVAL),
         }
     }
 }
