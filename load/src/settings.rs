@@ -22,6 +22,9 @@ pub struct Settings {
     /// Divides every size by N, to see quickly that a scenario runs
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(i64).range(1..=100))]
     pub shrink: i64,
+    /// How many keys `persistence` has, before `--shrink`
+    #[arg(long, value_name = "N", default_value_t = 5_000_000, value_parser = value_parser!(i64).range(1..=50_000_000))]
+    pub keys: i64,
     /// Runs only the engine's tests whose names contain TEXT, in any case; may be repeated
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,

@@ -95,6 +95,19 @@ pub fn peak_resident_bytes(server: &Server) -> Result<f64> {
     bytes_field(&format!("/proc/{}/status", server.id()), "VmHWM")
 }
 
+/// From now on, the peak is that since now.
+pub fn forget_peak(server: &Server) -> Result<()> {
+    Ok(fs::write(format!("/proc/{}/clear_refs", server.id()), "5")?)
+}
+
+/// The memory that the descendants of a process do not share with it, or with each other.
+pub fn private_bytes_of_descendants(root: Pid) -> Result<f64> {
+    let descendants = with_descendants(root)?.into_iter().filter(|&id| id != root);
+    // This fails only for a process that ended after the listing.
+    let private = |id| bytes_field(&format!("/proc/{id}/smaps_rollup"), "Private_Dirty").ok();
+    Ok(descendants.filter_map(private).sum())
+}
+
 /// The value of the first line like `name: value` in a file of /proc.
 pub fn field(path: &str, name: &str) -> Result<String> {
     fs::read_to_string(path)?

@@ -32,7 +32,7 @@ pub enum Scenario {
     Triggers,
     /// What polling the change log costs when nothing happens
     Idle,
-    /// The six that follow: the engine, beside Valkey
+    /// The seven that follow: the engine, beside Valkey
     Engine,
     /// SET and GET per CPU-second, at three depths of pipeline
     SetGet,
@@ -46,6 +46,8 @@ pub enum Scenario {
     RespRows,
     /// GET and SET through /engine
     HttpEngine,
+    /// Saving, loading, a snapshot under writes, and SET with the append-only file
+    Persistence,
     /// All that follow, each with its defence off and on
     Defences,
     /// A flood of a million keys that do not exist
@@ -104,6 +106,7 @@ impl Scenario {
             Self::Stalls => engine::stalls::run(settings).await,
             Self::RespRows => engine::rows::run(settings).await,
             Self::HttpEngine => engine::rest::run(settings).await,
+            Self::Persistence => engine::persistence::run(settings).await,
             Self::AbsentKeys => defences::absent_keys::run(settings).await,
             Self::HotKey => defences::hot_key::run(settings).await,
             Self::MassExpiry => defences::mass_expiry::run(settings).await,

@@ -79,6 +79,12 @@ impl Contender {
         reply.with_context(|| self.server.failure(&format!("failed on {line}")))
     }
 
+    /// One figure from a section of INFO.
+    pub async fn info(&self, section: &str, name: &str) -> Result<String> {
+        let info: redis::InfoDict = self.ask(&format!("INFO {section}")).await?;
+        info.get(name).with_context(|| format!("INFO {section} has no {name}"))
+    }
+
     /// Waits for background work to end, so that it is not charged to what follows.
     pub async fn settle(&self) -> Result<()> {
         let deadline = Instant::now() + SETTLE_TIMEOUT;

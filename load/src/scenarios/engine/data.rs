@@ -113,20 +113,25 @@ impl Data {
     pub async fn fill(self, contender: &Contender) -> Result<()> {
         match self {
             Self::Nothing => Ok(()),
-            Self::Strings { keys, bytes } => {
-                let value = value(bytes);
-                let commands = (0..keys).step_by(ELEMENTS_IN_BULK as usize).map(|first| {
-                    let mut command = redis::cmd("MSET");
-                    for number in first..keys.min(first + ELEMENTS_IN_BULK) {
-                        command.arg(key(number)).arg(&value);
-                    }
-                    command
-                });
-                send(contender, commands).await
-            }
+            Self::Strings { keys, bytes } => set_strings(contender, keys, || value(bytes)).await,
             Self::Collections(it) => send(contender, it.commands(ELEMENTS_IN_BULK)).await,
         }
     }
+}
+
+pub async fn set_strings(
+    contender: &Contender,
+    keys: i64,
+    value: impl Fn() -> String,
+) -> Result<()> {
+    let commands = (0..keys).step_by(ELEMENTS_IN_BULK as usize).map(|first| {
+        let mut command = redis::cmd("MSET");
+        for number in first..keys.min(first + ELEMENTS_IN_BULK) {
+            command.arg(key(number)).arg(value());
+        }
+        command
+    });
+    send(contender, commands).await
 }
 
 /// As an application does, one element to a command.

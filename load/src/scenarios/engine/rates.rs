@@ -36,7 +36,7 @@ pub struct Case {
 }
 
 /// The rounds of each side, in the order of `Side::BOTH`.
-pub struct Rates([Vec<f64>; 2]);
+pub struct Rates(pub [Vec<f64>; 2]);
 
 impl Rates {
     pub async fn measure(
@@ -51,14 +51,23 @@ impl Rates {
     }
 
     pub fn row(&self, name: &str, target: Option<Target>) -> [String; 6] {
+        self.row_in(whole, name, target)
+    }
+
+    pub fn row_in(
+        &self,
+        format: fn(f64) -> String,
+        name: &str,
+        target: Option<Target>,
+    ) -> [String; 6] {
         let [levee, valkey] = &self.0;
         let medians = [levee, valkey].map(|rounds| median(rounds.iter().copied()));
         let ratio = medians[0] / medians[1];
         let ratio_at = |end| decimal(percentile(levee.iter().zip(valkey).map(|(a, b)| a / b), end));
         [
             name.to_owned(),
-            whole(medians[0]),
-            whole(medians[1]),
+            format(medians[0]),
+            format(medians[1]),
             decimal(ratio),
             format!("{} to {}", ratio_at(0.0), ratio_at(1.0)),
             target.map(|it| it.judge(ratio)).unwrap_or_default(),
@@ -67,13 +76,16 @@ impl Rates {
 }
 
 pub fn print(title: &str, introduction: &str, rows: Vec<[String; 6]>) {
-    let valkey = valkey::installed();
     let method = format!(
         "Commands per CPU-second of the server, from {} on {CONNECTIONS} connections.",
-        valkey.benchmark
+        valkey::installed().benchmark
     );
     report::section(title, &format!("{method} {introduction}"));
-    report::table(["Test", "Levee", valkey.name, "Times", "Worst to best round", "Target"], rows);
+    table("Worst to best round", rows);
+}
+
+pub fn table(spread: &str, rows: Vec<[String; 6]>) {
+    report::table(["Test", "Levee", valkey::installed().name, "Times", spread, "Target"], rows);
 }
 
 /// Measures the cases that `--only` leaves, and prints their section.

@@ -1,9 +1,5 @@
 //! The longest that a client waits while the server has a great deal to do for another.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::{Duration, Instant};
-
 use anyhow::{Context, Result, ensure};
 
 use super::MILLION;
@@ -11,8 +7,9 @@ use super::benchmark::Load;
 use super::contender::{Contender, Side};
 use super::data::Kind::{self, Hash, List, Set, SortedSet, Stream};
 use super::data::{self, Collections, Data, Elements, FIRST_KEY};
+use super::probe::watch;
 use crate::clock;
-use crate::machine::{self, Cores};
+use crate::machine::Cores;
 use crate::report::{self, Target, decimal};
 use crate::servers::valkey;
 use crate::settings::Settings;
@@ -21,8 +18,6 @@ use crate::statistics::percentile;
 const TARGET: Target = Target::AtMost(10.0);
 /// Each round fills a new server, which takes far longer than what is watched.
 const MOST_ROUNDS: usize = 3;
-const PROBE_PAUSE: Duration = Duration::from_micros(200);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 const EXPIRY_SECONDS_AT_MOST: f64 = 120.0;
 /// How long a deletion is watched at least, since its work may start at the server's next tick.
 const AFTERMATH_SECONDS: f64 = 0.2;
@@ -175,33 +170,4 @@ async fn erase(contender: &Contender, command: &str) -> Result<()> {
     contender.settle().await?;
     ensure!(contender.ask::<i64>("DBSIZE").await? == 0, "{command} left something");
     Ok(())
-}
-
-/// The longest wait, in milliseconds, of a client on `core` while `work` is done.
-async fn watch(
-    contender: &Contender,
-    core: usize,
-    work: impl Future<Output = Result<()>>,
-) -> Result<f64> {
-    let mut connection = contender.client()?.get_connection()?;
-    connection.set_read_timeout(Some(PROBE_TIMEOUT))?;
-    let (working, ended) = mpsc::channel::<()>();
-    // On a thread of its own, so that nothing else in this process can make it wait.
-    let probe = thread::spawn(move || {
-        machine::confine_thread(core)?;
-        let mut longest = Duration::ZERO;
-        // Each key is another, so that every shard is tried.
-        for number in 0_u64.. {
-            let sent = Instant::now();
-            redis::cmd("GET").arg(format!("probe:{number}")).exec(&mut connection)?;
-            longest = longest.max(sent.elapsed());
-            if ended.recv_timeout(PROBE_PAUSE) == Err(RecvTimeoutError::Disconnected) {
-                break;
-            }
-        }
-        anyhow::Ok(longest)
-    });
-    work.await?;
-    drop(working);
-    Ok(probe.join().expect("the probe does not panic")?.as_secs_f64() * 1e3)
 }
