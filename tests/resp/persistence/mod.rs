@@ -4,6 +4,7 @@ mod commands;
 mod disk;
 mod faults;
 mod moving;
+mod pacing;
 mod restore;
 mod rewriting;
 mod start_up;
