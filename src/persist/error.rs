@@ -18,6 +18,12 @@ pub enum Error {
     )]
     Manifest { path: PathBuf, offset: usize, line: usize, problem: &'static str },
     #[error(
+        "{path} is damaged at offset {offset}: it leaves out {name}, which is beside it. Nothing \
+         was changed. Mend its line, move that file away, or take in a backup with `levee restore \
+         FILE`"
+    )]
+    LeftOut { path: PathBuf, offset: usize, name: String },
+    #[error(
         "{path} is damaged at offset {offset}: {cause}. Nothing was changed. `levee check-aof \
          --fix {log}` keeps a copy and cuts it there; `levee restore FILE` takes in a backup"
     )]

@@ -33,12 +33,38 @@ impl Manifest {
     /// `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>, Error> {
         let text = disk::if_there(fs::read(path)).map_err(cannot("read", path))?;
-        text.map(|text| Self::parse(&text, path)).transpose()
+        let Some(text) = text else { return Ok(None) };
+        let manifest = Self::parse(&text, path)?;
+        match manifest.left_out(path) {
+            Some(name) => {
+                Err(Error::LeftOut { path: path.to_owned(), offset: line_of(&name, &text), name })
+            }
+            None => Ok(Some(manifest)),
+        }
     }
 
     /// The files that hold the data, in the order of their replay.
     pub fn live(&self) -> impl Iterator<Item = &Part> {
         self.base.iter().chain(&self.increments)
+    }
+
+    /// A manifest has no checksum, and is well formed still when it has lost a line, or a bit has
+    /// turned `i` into `h`. That shows as a file with data, of a kind of which none is live.
+    fn left_out(&self, path: &Path) -> Option<String> {
+        let kind = match (&self.base, &self.increments[..]) {
+            (None, [_, ..]) => ".base.",
+            (Some(_), []) => ".incr.",
+            _ => return None,
+        };
+        let prefix = path.file_name()?.to_str()?.strip_suffix("manifest")?;
+        // A rewrite makes history of a base and an incremental file together.
+        let history = if self.history.len() > 1 { &self.history[..] } else { &[] };
+        fs::read_dir(disk::parent(path)).ok()?.flatten().find_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let (_, format) = name.strip_prefix(prefix)?.split_once(kind)?;
+            let has_data = matches!(format, "rdb" | "aof") && entry.metadata().ok()?.len() > 0;
+            (has_data && self.live().chain(history).all(|it| it.name != name)).then_some(name)
+        })
     }
 
     fn parse(text: &[u8], path: &Path) -> Result<Self, Error> {
@@ -50,7 +76,7 @@ impl Manifest {
         };
         let (mut manifest, mut offset) = (Self::default(), 0);
         for (index, line) in text.split_inclusive(|&it| it == b'\n').enumerate() {
-            if !line.starts_with(b"#") {
+            if !line.starts_with(b"#") && !line.trim_ascii().is_empty() {
                 manifest.add(line).map_err(|problem| damaged(offset, index + 1, problem))?;
             }
             offset += line.len();
@@ -95,6 +121,15 @@ impl Manifest {
     }
 }
 
+/// The offset of the line that has this name, or else of the end.
+fn line_of(name: &str, text: &[u8]) -> usize {
+    let lines = text.split_inclusive(|&it| it == b'\n');
+    lines
+        .take_while(|it| memchr::memmem::find(it, name.as_bytes()).is_none())
+        .map(<[u8]>::len)
+        .sum()
+}
+
 impl Display for Manifest {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let kinds = [(self.base.as_slice(), 'b'), (&self.history, 'h'), (&self.increments, 'i')];
@@ -131,8 +166,8 @@ mod tests {
     }
 
     #[test]
-    fn comments_and_unknown_fields_are_passed_over() {
-        let manifest = parse("# note\ntype i seq 1 file one startoffset 0\n").unwrap();
+    fn comments_blank_lines_and_unknown_fields_are_passed_over() {
+        let manifest = parse("# note\ntype i seq 1 file one startoffset 0\n \n").unwrap();
 
         assert_eq!(manifest.to_string(), "file one seq 1 type i\n");
     }

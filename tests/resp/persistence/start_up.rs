@@ -190,6 +190,25 @@ fn damage_is_named_with_its_remedy_and_changes_nothing() {
 }
 
 #[test]
+fn a_manifest_that_is_damaged_but_well_formed_costs_no_file() {
+    let data = Data::killed_after(&["SET k v"]);
+    let whole = String::from_utf8(data.read(MANIFEST)).unwrap();
+    let (base, increment) = whole.split_at(whole.find('\n').unwrap() + 1);
+
+    for (text, file) in [
+        (whole.replace("type i", "type h"), "1.incr.aof"),
+        (whole.replace("type b", "type h"), "1.base.rdb"),
+        (whole.replacen('\n', " ", 1), "1.incr.aof"),
+        (base.into(), "1.incr.aof"),
+        (increment.into(), "1.base.rdb"),
+    ] {
+        data.write(MANIFEST, text);
+        data.refusal(data.config()).says("manifest is damaged at offset").says(file);
+        data.config().run(&["check-aof"]).failed().says(file);
+    }
+}
+
+#[test]
 fn a_base_that_is_no_snapshot_is_never_cut_and_no_cut_is_suggested() {
     for contents in [&b""[..], &[0; 100], b"XEDIS0010"] {
         let data = Data::new();
