@@ -81,6 +81,13 @@ pub enum Error {
     Thread(io::Error),
 }
 
+impl Error {
+    pub fn is_lack_of_room(&self) -> bool {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        matches!(self, Self::Io(_, _, it) if matches!(it.kind(), StorageFull | QuotaExceeded | FileTooLarge))
+    }
+}
+
 /// For `map_err`: the error of an attempt to do this to a file.
 pub fn cannot(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |error| Error::Io(verb, path.to_owned(), error)

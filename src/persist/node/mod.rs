@@ -56,7 +56,11 @@ impl Persistence {
         let log = Arc::new(Log::new(journal, options.fsync));
         let mut schedule = Schedule::new(options.clone(), db.totals().changes);
         if options.append_only {
-            open_log(&mut directory, &log, options, db)?;
+            match open_log(&mut directory, &log, options, db) {
+                // Reads need no room. Writes are refused, and the schedule tries again.
+                Err(error) if error.is_lack_of_room() && log.state() == State::Broken => {}
+                opened => opened?,
+            }
             directory.provenance.stands_in = false;
         }
         let base = directory.manifest.base.as_ref().filter(|_| options.append_only);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::disk::Disk;
-use super::{Data, FIRST_INCREMENT, run_all};
+use super::{Data, FIRST_INCREMENT, run_all, snapshot_with};
 use crate::support::{Client, Command, Levee, Request, Value, wait_until};
 
 const LIMIT_BYTES: u64 = 300_000;
@@ -82,6 +82,26 @@ fn a_write_that_does_not_fit_is_not_acknowledged_and_leaves_no_hole() {
     client.run_until("APPEND large !", large.len() + 1);
     drop(levee);
     data.serve().connect().run("STRLEN large").is(large.len() + 1);
+}
+
+#[test]
+fn a_node_with_no_room_for_its_first_log_serves_its_snapshot_until_there_is() {
+    let (data, disk) = (Data::new(), Disk::new());
+    data.write("dump.rdb", snapshot_with(&hex::encode(rand::random::<[u8; 4096]>())));
+    disk.hang("note.draft");
+    let (mut process, _directory) = disk.attach(data.config()).spawn();
+    disk.wait_until_hanging();
+    process.limit_file_size(Some(4096));
+    disk.mend();
+
+    let mut client = Client::connect(process.wait_until_listening("redis"));
+
+    client.run("STRLEN k").is(8192);
+    assert_refuses_writes(&mut client, LOG_ERROR);
+    process.limit_file_size(None);
+    client.run_until("APPEND k !", 8193);
+    drop(process);
+    data.serve().connect().run("STRLEN k").is(8193);
 }
 
 #[test]
