@@ -234,8 +234,9 @@ impl Settings {
         }
         let resolve = |(name, resource): (String, Resource)| resource.resolve(name, &self.cache);
         let (mut settings, directory) = (self.engine.settings, directory.join(self.engine.dir));
-        settings.persistence.paths.directory =
-            std::path::absolute(&directory).unwrap_or_else(|_| directory.clone());
+        // By way of ".", since an empty path names no directory.
+        settings.persistence.paths.directory = std::path::absolute(Path::new(".").join(&directory))
+            .unwrap_or_else(|_| directory.clone());
         Ok(Config {
             server: match self.resp {
                 Some(resp) => resp.into_options(settings)?,

@@ -47,6 +47,15 @@ fn files_have_the_names_that_are_set_and_only_their_user_can_read_them() {
 }
 
 #[test]
+fn an_empty_dir_is_that_of_the_configuration() {
+    let levee = Data::new().config().set("engine.dir", "").serve();
+
+    levee.connect().run("SAVE").is_ok();
+
+    assert!(levee.directory.path().join("dump.rdb").exists());
+}
+
+#[test]
 fn only_the_caller_waits_for_save() {
     let (data, disk) = (Data::new(), Disk::new());
     let levee = disk.attach(data.without_log()).serve();
