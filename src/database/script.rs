@@ -74,7 +74,11 @@ impl<'a> Script<'a> {
 pub fn verb(statement: &[Token]) -> Option<usize> {
     let is_verb = |it: &Token| it.depth == 0 && (it.is(&READS) || it.is(&WRITES));
     match statement.first()? {
-        first if first.is(&["with"]) => statement.iter().position(is_verb),
+        first if first.is(&["with"]) => (1..statement.len()).find(|&at| {
+            let (last, next) = (&statement[at - 1], &statement[at]);
+            // A UNION's first part may be in parentheses.
+            is_verb(next) || (next.depth == 0 && last.is(&[")"]) && next.is(&["("]))
+        }),
         first => (is_verb(first) || first.is(&["("])).then_some(0),
     }
 }

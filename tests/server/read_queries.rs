@@ -193,6 +193,23 @@ on_postgres!(
         db.levee(&["check"]).run().says("calls rate(), which is not immutable");
     }
 
+    fn a_type_that_the_driver_cannot_describe_is_the_querys_fault(db: &Database) {
+        // Multiranges came with Postgres 14.
+        if db.count("pg_type where typtype = 'm'") == 0 {
+            return eprintln!("skipped: this Postgres has no such type");
+        }
+        report(db, "select int4multirange() as ranges", &[]).write();
+
+        db.levee(&["check"]).run().failed().says("rpc/report: it takes or returns a multirange");
+    }
+
+    fn a_union_in_parentheses_may_follow_a_with_clause(db: &Database) {
+        let sql = "with p(n) as (select id from products) (select min(n) as n from p) union all (select max(n) from p)";
+        let levee = report(db, sql, &["products"]).serve();
+
+        levee.cache("/v1/rpc/report?order=n").has_row(200, json!([{"n": 1}, {"n": 3}]));
+    }
+
     fn a_read_query_cannot_write(db: &Database) {
         db.execute("create function wipe() returns integer language sql as 'delete from products returning id'");
         let levee = report(db, "select wipe()", &[]).serve();

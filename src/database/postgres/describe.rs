@@ -144,7 +144,13 @@ impl<'a> Probe<'a> {
         // The driver would answer for a text that it has seen before from its memory.
         let sql = format!("{} /* {:x} */", self.sql, rand::random::<u64>());
         let prepared = wire.prepare(AssertSqlSafe(sql).into_sql_str()).await;
-        let prepared = prepared.map_err(|error| self.explain(error))?;
+        let prepared = prepared.map_err(|error| match error {
+            // The driver failed to look a type up, which is no outage.
+            sqlx::Error::ColumnDecode { .. } => {
+                Error::unusable("it takes or returns a multirange; cast that from or to text")
+            }
+            error => self.explain(error),
+        })?;
         let oid = |info: &PgTypeInfo| info.oid().unwrap_or(TEXT);
         let types = prepared.parameters().and_then(|it| it.left()).unwrap_or_default();
         let names = self.positions.iter().map(|&at| self.script.parameters[at].as_str());
