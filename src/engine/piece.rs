@@ -81,7 +81,6 @@ impl<T: Default> DerefMut for Piece<T> {
 }
 
 /// A clone with the capacity of its original.
-#[expect(clippy::ptr_arg, reason = "a slice has no capacity")]
 pub fn clone_with_room<T: Clone>(vector: &Vec<T>) -> Vec<T> {
     let mut clone = Vec::with_capacity(vector.capacity());
     clone.extend_from_slice(vector);
