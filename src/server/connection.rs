@@ -20,7 +20,7 @@ use crate::resp::Reply;
 
 /// The input buffer starts small, so that many connections' share a page, and grows when it is filled.
 const READ_BYTES: usize = 1024;
-/// How much is read during a short pause, which is enough to notice most clients' hanging up.
+/// How much is read during a short pause. A blocked client is read to its end, to notice its hanging up.
 const READ_AHEAD_BYTES: usize = 16 * 1024;
 const KEEP_ROOM_NANOS: u64 = 500_000_000;
 /// Without an output limit, a client with this much unread is not served until it has read some.
@@ -190,7 +190,9 @@ impl<'s> Connection<'s> {
     fn wants_input(&self) -> bool {
         // Or a client that sends faster than it is served would fill the memory.
         let has_enough = match self.pause {
-            Pause::Until(_) => self.unrun().len() >= READ_AHEAD_BYTES,
+            Pause::Until(_) => {
+                self.unrun().len() >= READ_AHEAD_BYTES && !self.session.client.is_blocked()
+            }
             _ => self.can_execute(),
         };
         !has_enough && !self.is_over()

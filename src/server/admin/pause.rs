@@ -36,6 +36,8 @@ struct Terms {
     ends_at: Instant,
     /// Of all commands, and not only of writes.
     is_total: bool,
+    /// It is Levee's own. To clients that is only slowness, so what they have sent runs even if they hang up.
+    is_brake: bool,
 }
 
 impl Suspension {
@@ -46,7 +48,7 @@ impl Suspension {
 
     /// Holds writes back for a moment, unless a pause does already.
     pub fn brake(&self, moment: Duration) {
-        let terms = Terms { ends_at: Instant::now() + moment, is_total: false };
+        let terms = Terms { ends_at: Instant::now() + moment, is_total: false, is_brake: true };
         self.revise(|old| {
             old.filter(|it| it.is_total || it.ends_at > terms.ends_at).or(Some(terms))
         });
@@ -91,7 +93,7 @@ impl Session<'_> {
         let Some(terms) = news.borrow().filter(|it| it.is_total || writes) else {
             return Ok(());
         };
-        self.client.status.lock().is_held_back = true;
+        self.client.status.lock().is_held_back = !terms.is_brake;
         let client = Arc::clone(&self.client);
         Err(Halt::Before(Pause::until(async move {
             _ = timeout_at(terms.ends_at, news.changed()).await;
@@ -117,8 +119,9 @@ fn pause(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
     let ends_at = Instant::now() + args[2].timeout_millis(db.now)?.unwrap_or_default().min(LONGEST);
     // A pause is never shortened or loosened by another.
     session.server.admin.suspension.revise(|old| {
-        let old = old.unwrap_or(Terms { ends_at, is_total });
-        Some(Terms { ends_at: ends_at.max(old.ends_at), is_total: is_total || old.is_total })
+        let ends_at = old.map_or(ends_at, |it| it.ends_at.max(ends_at));
+        let is_total = is_total || old.is_some_and(|it| it.is_total);
+        Some(Terms { ends_at, is_total, is_brake: false })
     });
     session.reply.ok();
     Ok(())

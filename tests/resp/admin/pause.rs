@@ -34,7 +34,7 @@ fn a_write_whose_client_leaves_during_a_pause_never_runs() {
     let levee = Levee::start();
     let (mut operator, mut writer) = (levee.connect(), levee.connect());
     operator.run("CLIENT PAUSE 1000000 WRITE").is_ok();
-    writer.send("SET k v");
+    writer.send_all(["SET k v"; 2000]);
     operator.wait_for_info("blocked_clients", 1);
 
     drop(writer);

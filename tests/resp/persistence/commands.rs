@@ -219,3 +219,23 @@ fn an_expiry_reaches_the_file_with_no_client_to_commit_it() {
     let has_removal = || data.read(FIRST_INCREMENT).ends_with(b"DEL\r\n$1\r\nk\r\n");
     wait_until("the removal is written", has_removal);
 }
+
+#[test]
+fn a_write_that_waits_for_a_slow_snapshot_runs_though_its_client_has_stopped_sending() {
+    let (data, disk) = (Data::new(), Disk::new());
+    let levee = disk.attach(data.without_log().set("engine.rdbcompression", false)).serve();
+    let mut writer = levee.connect();
+    let keys = Vec::from_iter((0..6000).map(|it| format!("key:{it}")));
+    writer.pipeline(keys.iter().map(|key| format!("SETRANGE {key} 30000 x")));
+    disk.hang("snapshot.draft");
+    writer.run("BGSAVE");
+    disk.wait_until_hanging();
+    writer.run(format!("DEL {}", keys.join(" "))).is(keys.len());
+    wait_until("writes wait", || writer.send("SET k v").receive_within(BRIEF).is_none());
+
+    writer.send("SET k last").stop_sending();
+    levee.connect().run("PING").is("+PONG");
+    disk.mend();
+
+    writer.receive_many(2)[1].is_ok();
+}
