@@ -232,7 +232,7 @@ impl<'s> Connection<'s> {
     /// Makes the pause `Input` if it is over, or `Close` if it is not worth waiting out.
     #[inline]
     fn poll_pause(&mut self) {
-        if !matches!(self.pause, Pause::Input | Pause::Close)
+        if self.pause.is_wait()
             && let Some(next) = self.after_pause()
         {
             self.pause = next;
@@ -323,7 +323,10 @@ impl<'s> Connection<'s> {
         self.session.refresh_settings();
         let (limit, unsent, now) =
             (self.session.output_limit(), self.unsent_bytes(), self.session.server.nanos());
-        self.session.client.status.lock().output_bytes = unsent;
+        let mut status = self.session.client.status.lock();
+        // Its pause may have ended with no turn to follow, which would have reported that.
+        (status.output_bytes, status.is_waiting) = (unsent, self.pause.is_wait());
+        drop(status);
         let is_over = |limit: usize| limit != 0 && unsent >= limit;
         self.over_soft_limit_since =
             is_over(limit.soft_bytes).then(|| self.over_soft_limit_since.unwrap_or(now));

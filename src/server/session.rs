@@ -83,6 +83,12 @@ impl Pause {
         }))
     }
 
+    /// Whether it is the server, and not the client, that has the next move.
+    #[inline]
+    pub fn is_wait(&self) -> bool {
+        !matches!(self, Self::Input | Self::Close)
+    }
+
     /// Lets the thread's other connections have their turn.
     pub fn for_others() -> Self {
         Self::until(tokio::task::yield_now())
@@ -189,7 +195,7 @@ impl<'s> Session<'s> {
         status.last_command = self.last_command;
         status.active_at = self.clock;
         status.input_bytes = input_bytes;
-        status.is_waiting = !matches!(pause, Pause::Input | Pause::Close);
+        status.is_waiting = pause.is_wait();
         status.is_subscribed = !self.subscriptions.is_empty();
         status.subscriptions = Space::ALL.map(|space| self.subscriptions.count(space));
         status.transaction = self.transaction.as_ref().map(|it| (it.commands().len(), it.bytes()));

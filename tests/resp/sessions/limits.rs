@@ -35,6 +35,17 @@ fn timeout_closes_idle_clients_but_not_those_that_wait_for_the_server() {
 }
 
 #[test]
+fn timeout_closes_a_client_that_is_no_longer_served_because_it_does_not_read() {
+    let levee = Config::new().set("engine.timeout", 1).serve();
+    let mut stuck = levee.connect();
+    stuck.run("SETRANGE key 1000000 x");
+
+    stuck.send_all(["GET key"; 400]);
+
+    levee.connect().wait_for_info("connected_clients", 1);
+}
+
+#[test]
 fn a_subscriber_that_does_not_read_is_dropped_by_default_and_holds_up_nobody() {
     let levee = Levee::start();
     let (mut stuck, mut publisher) = (levee.connect(), levee.connect());
