@@ -153,16 +153,17 @@ impl<'s> Connection<'s> {
         match self.pause {
             _ if self.can_execute() => Next::Again,
             Pause::Close if is_flushed => Next::End,
-            Pause::Input if is_flushed && self.is_over() => Next::End,
+            Pause::Input if self.is_over() && (is_flushed || self.only_listens()) => Next::End,
             _ if readiness.is_readable && self.wants_input() => Next::Again,
             _ => Next::Wait,
         }
     }
 
-    pub fn close(self) {
+    pub fn close(self, readiness: Readiness) {
         let Self { session, socket, pause, .. } = self;
+        let leaves_input = session.client.is_draining() && readiness.is_readable;
         drop(session);
-        if let Pause::Close = pause {
+        if leaves_input || matches!(pause, Pause::Close) {
             socket.linger();
         }
     }
@@ -176,6 +177,12 @@ impl<'s> Connection<'s> {
     #[inline]
     fn is_over(&self) -> bool {
         self.has_hung_up || self.session.client.is_draining()
+    }
+
+    /// What it has yet to read is messages, which are not worth holding up a stop for.
+    fn only_listens(&self) -> bool {
+        let Session { client, manner, .. } = &self.session;
+        client.is_draining() && (self.session.is_only_subscriber() || manner.is_monitor)
     }
 
     #[inline]

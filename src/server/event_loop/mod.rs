@@ -237,10 +237,11 @@ impl<'s> State<'s> {
                 Next::Wait => {}
                 Next::Again => slot.queue(number, &mut self.queue),
                 Next::End => {
-                    if let Some(Job::Connection(connection)) = self.slots.remove(number).job {
+                    let Slot { job, readiness, .. } = self.slots.remove(number);
+                    if let Some(Job::Connection(connection)) = job {
                         let descriptor = &mut SourceFd(&connection.descriptor());
                         _ = self.own.poll.registry().deregister(descriptor);
-                        connection.close();
+                        connection.close(readiness);
                     }
                 }
             }
