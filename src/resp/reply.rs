@@ -236,6 +236,11 @@ impl Reply {
     /// Forgets what was written, and keeps up to `capacity` bytes of room for more.
     pub fn clear(&mut self, capacity: usize) {
         self.truncate(Mark { bytes: 0, shared: 0 });
+        self.shrink_to(capacity);
+    }
+
+    #[inline]
+    pub fn shrink_to(&mut self, capacity: usize) {
         self.bytes.shrink_to(capacity);
     }
 

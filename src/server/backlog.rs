@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::resp::Reply;
 
-/// How much room a buffer keeps once it is empty.
+/// How much room a busy connection's buffer keeps once it is empty.
 pub const KEPT_BYTES: usize = 256 * 1024;
 const PIECES_PER_WRITE: usize = 64;
 

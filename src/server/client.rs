@@ -51,7 +51,7 @@ pub struct Status {
     pub active_at: u64,
     pub input_bytes: usize,
     pub output_bytes: usize,
-    /// Its input buffer is larger than it will keep.
+    /// Its buffers are larger than it will keep.
     pub holds_room: bool,
     /// It waits for the server, so its silence is not idleness.
     pub is_waiting: bool,
@@ -105,6 +105,10 @@ impl Client {
         reply.raw(mailbox.mail.flattened());
         mailbox.mail.clear(super::backlog::KEPT_BYTES);
         false
+    }
+
+    pub fn shrink_mailbox_to(&self, capacity: usize) {
+        self.mailbox.lock().mail.shrink_to(capacity);
     }
 
     pub fn set_mail_protocol(&self, protocol: Protocol) {

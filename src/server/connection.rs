@@ -22,6 +22,8 @@ use crate::resp::Reply;
 const READ_BYTES: usize = 1024;
 /// How much is read during a short pause. A blocked client is read to its end, to notice its hanging up.
 const READ_AHEAD_BYTES: usize = 16 * 1024;
+/// How much room each buffer keeps for good, and how long it keeps more after it was needed.
+const RESTING_BYTES: usize = 4 * 1024;
 const KEEP_ROOM_NANOS: u64 = 500_000_000;
 /// Without an output limit, a client with this much unread is not served until it has read some.
 const MAX_UNSENT_BYTES: usize = 256 << 20;
@@ -43,7 +45,7 @@ pub struct Connection<'s> {
     input: Vec<u8>,
     /// How much of the input has been run.
     consumed: usize,
-    /// When the input was last larger than the room that is kept for good.
+    /// When the input or the output was last larger than the room that is kept for good.
     needed_room_at: Option<u64>,
     /// There is input that the session has not yet looked at.
     has_news: bool,
@@ -142,6 +144,9 @@ impl<'s> Connection<'s> {
     #[inline]
     pub fn send(&mut self, commit: &Result<(), Fault>, readiness: Readiness) -> Next {
         self.session.settle(commit);
+        if self.session.reply.len() > RESTING_BYTES {
+            self.hold_room();
+        }
         let is_flushed = match self.flush() {
             Ok(()) => true,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => false,
@@ -209,9 +214,8 @@ impl<'s> Connection<'s> {
         let mut rest = &self.input[self.consumed..];
         self.pause = self.session.execute(&mut rest);
         let unrun = rest.len();
-        if self.input.len() > KEPT_BYTES {
-            self.needed_room_at = Some(self.session.clock);
-            self.session.client.status.lock().holds_room = true;
+        if self.input.len() > RESTING_BYTES {
+            self.hold_room();
         }
         self.consumed = self.input.len() - unrun;
         self.has_news = !matches!(self.pause, Pause::Input);
@@ -224,13 +228,21 @@ impl<'s> Connection<'s> {
         self.session.report(&self.pause, unrun);
     }
 
-    /// Not straight after a large request, since another often follows.
+    fn hold_room(&mut self) {
+        if self.needed_room_at.replace(self.session.server.nanos()).is_none() {
+            self.session.client.status.lock().holds_room = true;
+        }
+    }
+
+    /// Not straight after a large request or reply, since another often follows.
     #[cold]
     fn give_back_room(&mut self, needed_at: u64) {
         if self.input.len() <= KEPT_BYTES
             && self.session.server.nanos() > needed_at + KEEP_ROOM_NANOS
         {
-            self.input.shrink_to(KEPT_BYTES);
+            self.input.shrink_to(RESTING_BYTES);
+            self.session.reply.shrink_to(RESTING_BYTES);
+            self.session.client.shrink_mailbox_to(RESTING_BYTES);
             self.needed_room_at = None;
             self.session.client.status.lock().holds_room = false;
         }

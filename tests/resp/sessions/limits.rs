@@ -3,6 +3,10 @@
 use super::run_each;
 use crate::support::{Client, Command, Config, Levee, wait_until};
 
+fn resident(client: &mut Client) -> usize {
+    client.info("used_memory_rss").parse().unwrap()
+}
+
 #[test]
 fn a_client_beyond_maxclients_is_told_so_until_another_leaves() {
     let levee = Config::new().set("engine.maxclients", 2).serve();
@@ -141,7 +145,6 @@ fn a_client_that_sends_faster_than_it_is_served_is_slowed_and_not_dropped() {
 fn an_idle_node_gives_the_memory_of_a_flush_back_to_the_system() {
     let levee = Levee::start();
     let mut client = levee.connect();
-    let resident = |client: &mut Client| client.info("used_memory_rss").parse::<usize>().unwrap();
     let value = "x".repeat(1000);
     run_each(&mut client, 50_000, |it| format!("SET key:{it} {value}"));
     let full = resident(&mut client);
@@ -154,4 +157,21 @@ fn an_idle_node_gives_the_memory_of_a_flush_back_to_the_system() {
             std::fs::read_to_string(&status).unwrap().split(' ').nth(1).unwrap().parse().unwrap();
         pages * 4096 < full - (30 << 20)
     });
+}
+
+#[test]
+fn idle_clients_give_back_the_room_of_their_large_requests_and_messages() {
+    let levee = Levee::start();
+    let (mut publisher, text) = (levee.connect(), vec![b'x'; 200_000]);
+    let before = resident(&mut publisher);
+    let mut clients = Vec::from_iter((0..300).map(|_| levee.connect()));
+
+    for client in &mut clients {
+        client.run(Command::from("EXISTS").arg(&text)).is(0);
+        client.run("SUBSCRIBE news");
+    }
+    publisher.run(Command::from("PUBLISH news").arg(&text)).is(clients.len());
+    clients.iter_mut().for_each(|client| _ = client.receive());
+
+    wait_until("the room is given back", || resident(&mut publisher) < before + (40 << 20));
 }
