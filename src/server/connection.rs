@@ -13,7 +13,7 @@ use super::Server;
 use super::backlog::{Backlog, KEPT_BYTES};
 use super::client::Addresses;
 use super::session::{Pause, Session};
-use super::socket::{Accepted, Readiness};
+use super::socket::{self, Accepted, Readiness};
 use super::transactions::Transaction;
 use crate::persist::Fault;
 use crate::resp::Reply;
@@ -64,7 +64,8 @@ impl Session<'_> {
         if self.is_authenticated && !self.client.addresses.peer.ip().to_canonical().is_loopback() {
             return Some("DENIED there is no password, so only clients on this machine are served");
         }
-        let has_room = self.server.clients.add(&self.client, self.settings.max_clients);
+        let most = self.settings.max_clients.min(socket::most_clients());
+        let has_room = self.server.clients.add(&self.client, most);
         (!has_room).then_some("ERR max number of clients reached")
     }
 }

@@ -110,6 +110,10 @@ impl Server {
         settings: Settings,
         cache: Arc<Cache>,
     ) -> Result<(Arc<Self>, Vec<EventLoop>), persist::Error> {
+        let most = socket::most_clients();
+        if most < settings.max_clients {
+            tracing::warn!("`ulimit -n` has room for only {most} clients, fewer than `maxclients`");
+        }
         let thread = |number| {
             let (event_loop, inbox) = EventLoop::new(number)?;
             Ok((event_loop, Thread { inbox, connections: TaskTracker::new() }))

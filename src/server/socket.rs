@@ -8,12 +8,21 @@ use mio::event::Event;
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 use rustix::net::RecvFlags;
+use rustix::process::{Resource, getrlimit};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::AsyncWriteExt;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 /// Closing a socket with unread input resets it, and the client may lose its last replies.
 const LINGER: Duration = Duration::from_secs(1);
+/// For the data's files, the database and HTTP.
+const RESERVED_DESCRIPTORS: usize = 128;
+
+/// How many clients the limit on open files has room for.
+pub fn most_clients() -> usize {
+    let limit = getrlimit(Resource::Nofile).current.and_then(|it| usize::try_from(it).ok());
+    limit.map_or(usize::MAX, |limit| limit - RESERVED_DESCRIPTORS.min(limit / 2))
+}
 
 pub struct Accepted {
     pub stream: TcpStream,

@@ -88,10 +88,15 @@ impl Process {
     /// As `ulimit -f`, which any user may lower and raise again. `None` is no limit.
     #[cfg(target_os = "linux")]
     pub fn limit_file_size(&self, bytes: Option<u64>) {
-        use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
-        let maximum = getrlimit(Resource::Fsize).maximum;
-        let limit = Rlimit { current: bytes.or(maximum), maximum };
-        prlimit(Some(Pid::from_child(&self.child)), Resource::Fsize, limit).unwrap();
+        self.limit(rustix::process::Resource::Fsize, bytes);
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn limit(&self, resource: rustix::process::Resource, most: Option<u64>) {
+        use rustix::process::{Rlimit, getrlimit, prlimit};
+        let maximum = getrlimit(resource).maximum;
+        let limit = Rlimit { current: most.or(maximum), maximum };
+        prlimit(Some(Pid::from_child(&self.child)), resource, limit).unwrap();
     }
 
     pub fn has_exited(&mut self) -> bool {

@@ -1,5 +1,7 @@
 //! Limits on clients: how many, how idle, and how far behind.
 
+use rustix::process::Resource;
+
 use super::run_each;
 use crate::support::{Client, Command, Config, Levee, wait_until};
 
@@ -22,6 +24,18 @@ fn a_client_beyond_maxclients_is_told_so_until_another_leaves() {
     first.wait_for_info("connected_clients", 1);
     levee.connect().run("PING").is("+PONG");
     assert_eq!(first.info("rejected_connections"), "1");
+}
+
+#[test]
+fn clients_are_refused_while_there_are_still_descriptors_to_save_with() {
+    let levee = Levee::start();
+    levee.process.limit(Resource::Nofile, Some(300));
+    let mut clients = Vec::from_iter((128..300).map(|_| levee.connect()));
+    clients.iter_mut().for_each(|client| _ = client.run("PING").is("+PONG"));
+
+    levee.connect().receive().is_error("ERR max number of clients reached");
+
+    clients[0].run("SAVE").is_ok();
 }
 
 #[test]
