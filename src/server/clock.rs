@@ -1,7 +1,7 @@
 //! The server's time, which it asks for so often that the system's clocks would be too slow.
 
 use std::cell::Cell;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::engine::Millis;
 
@@ -13,26 +13,29 @@ thread_local! {
 }
 
 /// The processor's counter.
-pub struct Clock(quanta::Clock, u64);
+pub struct Clock(quanta::Clock, Instant);
 
 impl Clock {
     pub fn start() -> Self {
-        let counter = quanta::Clock::new();
-        let started_at = counter.raw();
-        Self(counter, started_at)
+        Self(quanta::Clock::new(), Instant::now())
     }
 
-    /// Since the start.
+    /// Since the counter was zero. Some machines reset it when they sleep, and time since any later
+    /// moment would then stand still.
     #[inline]
     pub fn nanos(&self) -> u64 {
-        self.0.delta_as_nanos(self.1, self.0.raw())
+        self.0.delta_as_nanos(0, self.0.raw())
+    }
+
+    pub fn uptime(&self) -> Duration {
+        self.1.elapsed()
     }
 }
 
 /// Unix time, given a recent [`Clock::nanos`]. The system is asked once in each millisecond.
 #[inline]
 pub fn unix_millis(nanos: u64) -> Millis {
-    if nanos >= LAST_READ.get().1 {
+    if !(1..=u64::from(NANOS_PER_MILLI)).contains(&LAST_READ.get().1.wrapping_sub(nanos)) {
         let now = unix_time();
         let left = NANOS_PER_MILLI - now.subsec_nanos() % NANOS_PER_MILLI;
         LAST_READ.set((now.as_millis() as Millis, nanos + u64::from(left)));
@@ -42,4 +45,17 @@ pub fn unix_millis(nanos: u64) -> Millis {
 
 pub fn unix_time() -> Duration {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unix_time_goes_on_after_the_counter_is_reset() {
+        let before = unix_millis(3_600_000_000_000);
+        while unix_time().as_millis() as Millis == before {}
+
+        assert!(unix_millis(1000) > before);
+    }
 }

@@ -86,7 +86,7 @@ pub fn info(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
 }
 
 fn server(page: &mut Page, Sources { server, settings, .. }: &Sources) {
-    let uptime_seconds = server.nanos() / 1_000_000_000;
+    let uptime_seconds = server.clock.uptime().as_secs();
     page.field("redis_version", REDIS_VERSION);
     page.field("server_name", "levee");
     page.field("levee_version", env!("CARGO_PKG_VERSION"));
