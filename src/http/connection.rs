@@ -3,6 +3,7 @@
 //! The lane answers requests until it meets one that it will not. hyper is then lent the socket
 //! and the unread bytes, and gives both back when it is next between two requests.
 
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io;
@@ -35,6 +36,12 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// sent. So the rest of a refused request is read and dropped, for this long at most.
 const LINGER: Duration = Duration::from_secs(5);
 
+thread_local! {
+    /// Passed among a thread's connections, so that it stays in the processor's cache, and an idle
+    /// connection holds none.
+    static SPARE_OUTPUT: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeepAlive {
     Yes,
@@ -66,12 +73,16 @@ impl Server {
         let (mut input, mut output) = (BytesMut::new(), Vec::new());
         'requests: loop {
             if input.is_empty() {
+                if output.capacity() > 0 {
+                    SPARE_OUTPUT.set(std::mem::take(&mut output));
+                }
                 input.reserve(READ_BYTES);
                 tokio::select! {
                     biased;
                     read = socket.read_buf(&mut input) => if read? == 0 { return Ok(()) },
                     () = &mut closed => return Ok(()),
                 }
+                output = SPARE_OUTPUT.take();
             }
             while keep_alive == KeepAlive::Yes && !input.is_empty() && output.len() < WRITE_BYTES {
                 let Some(taken) = self.take(addresses.peer.ip(), &input, &mut output) else {

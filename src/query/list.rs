@@ -156,6 +156,19 @@ impl List {
                 self.0.extend_from_slice(bytes);
             }
 
+            /// Seven bits at a time, since most are small, and a short key is quicker to find.
+            fn write_u64(&mut self, mut number: u64) {
+                while number >= 0x80 {
+                    self.0.push(number as u8 | 0x80);
+                    number >>= 7;
+                }
+                self.0.push(number as u8);
+            }
+
+            fn write_usize(&mut self, number: usize) {
+                self.write_u64(number as u64);
+            }
+
             fn finish(&self) -> u64 {
                 xxhash_rust::xxh3::xxh3_64(&self.0)
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use smallvec::SmallVec;
 
 use super::bar::mark_key;
 use crate::cache::{CachedResource, Policy};
@@ -19,16 +20,17 @@ pub trait Loader: Send + Sync + 'static {
     async fn load(&self, source: &dyn Source, permit: Permit) -> Result<Page, Error>;
 }
 
+/// What a hit reads of a usual one lies in one allocation.
 pub struct Question {
     pub(super) key: Key,
     pub(super) policy: Arc<Policy>,
     pub(super) loader: Box<dyn Loader>,
-    pub(super) tables: Vec<Arc<CachedResource>>,
+    pub(super) tables: SmallVec<[Arc<CachedResource>; 1]>,
     /// Whether the change log tells of all that can change the answer.
     pub(super) is_watched: bool,
     /// For each equality in a list's filter, the marks of its values. A row that matters to the list
     /// meets them all, so the answer holds while any one of them has all its marks.
-    pub(super) equalities: Vec<Vec<Key>>,
+    pub(super) equalities: SmallVec<[SmallVec<[Key; 1]>; 1]>,
 }
 
 impl Question {
@@ -43,28 +45,27 @@ impl Question {
         follows_from_tables: bool,
     ) -> Self {
         // A table's next shape must not find the answers, or join the flights, of the one before.
-        let mut key = [kind.as_bytes(), &[0], &tables.len().to_ne_bytes()].concat();
+        let mut key = [kind.as_bytes(), &[0], &(tables.len() as u16).to_ne_bytes()].concat();
         key.extend(tables.iter().flat_map(|table| table.dates.generation()));
         key.extend_from_slice(identity);
         Self {
             key: Key::from_bytes(&key),
             is_watched: follows_from_tables && tables.iter().all(|table| table.watched),
             loader: Box::new(loader),
-            equalities: Vec::new(),
+            equalities: SmallVec::new(),
             policy,
-            tables,
+            tables: tables.into_iter().collect(),
         }
     }
 
     pub fn of_list(served: &Arc<CachedResource>, list: List) -> Self {
         let resource = served.resource();
-        let mut equalities: Vec<Vec<Key>> = (list.filter.equalities(resource))
+        let equalities = (list.filter.equalities(resource))
             .filter(|(at, values)| {
                 resource.is_logged(&resource.columns[*at]) && values.len() <= MAX_WATCHED_VALUES
             })
             .filter_map(|(at, values)| values.iter().map(|it| mark_key(served, at, it)).collect())
             .collect();
-        equalities.sort_by_key(Vec::len);
         let (identity, is_timeless) = (list.identity(), !list.filter.reads_clock(resource));
         let (loader, policy) = (OfList(Arc::clone(resource), list), Arc::clone(&served.policy));
         let tables = vec![Arc::clone(served)];

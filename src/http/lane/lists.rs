@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::HashTable;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::{Progress, Visit, Wanted};
 use crate::cache::{Parts, Question, Status, StoredRow};
@@ -27,13 +28,13 @@ pub struct Questions {
 
 struct Known {
     resource: usize,
-    query: Box<str>,
+    query: SmallVec<[u8; 96]>,
     wishes: Wishes,
     question: Arc<Question>,
     offset: u64,
 }
 
-type Spelling<'a> = (usize, &'a str, Wishes);
+type Spelling<'a> = (usize, &'a [u8], Wishes);
 
 impl Known {
     fn spelling(&self) -> Spelling<'_> {
@@ -87,7 +88,7 @@ impl Visit<'_> {
             }
             new_plan()?
         } else {
-            let spelling = (served.number(), request.query, wishes);
+            let spelling = (served.number(), request.query.as_bytes(), wishes);
             let known = server.questions.get(spelling);
             let is_new = known.is_none();
             let (route, offset) = match known {
