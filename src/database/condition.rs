@@ -5,8 +5,8 @@
 
 use super::Error;
 use super::connection::Connection;
-use super::lexer::{self, Kind, Syntax, Token};
-use crate::schema::Table;
+use super::lexer::{self, Kind, Token};
+use crate::schema::{Dialect, Table};
 
 /// The condition in parentheses, with its columns unqualified.
 pub async fn prepare(
@@ -14,8 +14,8 @@ pub async fn prepare(
     table: &Table,
     text: &str,
 ) -> Result<String, Error> {
-    let syntax = connection.syntax();
-    let tokens = lexer::tokens(text, syntax).map_err(Error::unusable)?;
+    let dialect = connection.dialect();
+    let tokens = lexer::tokens(text, dialect).map_err(Error::unusable)?;
     if let Some(fault) = fault(&tokens) {
         return Err(Error::unusable(fault));
     }
@@ -30,7 +30,7 @@ pub async fn prepare(
         // Statements have names of their own for the table.
         _ if is_qualifier(at) || at.checked_sub(1).is_some_and(is_qualifier) => Some(String::new()),
         // In double quotes, a misspelt column would be a string, and never null.
-        Kind::QuotedName(name) if syntax == Syntax::Sqlite => {
+        Kind::QuotedName(name) if dialect == Dialect::Sqlite => {
             Some(format!("`{}`", name.replace('`', "``")))
         }
         _ => None,

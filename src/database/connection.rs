@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::error::LOCK_NOT_AVAILABLE;
-use super::lexer::{Syntax, Token};
+use super::lexer::Token;
 use super::mutation::{Affected, Part};
 use super::named_query::{self, Description};
 use super::scan::Stored;
@@ -15,7 +15,7 @@ use super::{
     Changes, Error, Listed, Location, Migration, Options, Scan, condition, postgres, sqlite,
 };
 use crate::query::{List, Page};
-use crate::schema::{Argument, Definition, Key, Misfit, Resource, Statement, Step, Table};
+use crate::schema::{Argument, Definition, Dialect, Key, Misfit, Resource, Statement, Step, Table};
 
 /// The database enforces `query_timeout` itself. Levee waits this much longer before it takes the
 /// link for dead, so that it does not open a new connection while the old one is still at work.
@@ -38,7 +38,7 @@ pub enum Role {
 pub trait Connection: Send {
     fn server(&self) -> &ServerId;
 
-    fn syntax(&self) -> Syntax;
+    fn dialect(&self) -> Dialect;
 
     /// Runs statements that have no parameters.
     async fn execute(&mut self, script: &str) -> Result<(), Error>;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-pub use crate::schema::Dialect as Syntax;
+use crate::schema::Dialect;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -42,8 +42,8 @@ impl Token {
 }
 
 /// An error says what is left open.
-pub fn tokens(sql: &str, syntax: Syntax) -> Result<Vec<Token>, &'static str> {
-    let mut lexer = Lexer { rest: sql, syntax };
+pub fn tokens(sql: &str, dialect: Dialect) -> Result<Vec<Token>, &'static str> {
+    let mut lexer = Lexer { rest: sql, dialect };
     let (mut tokens, mut depth, mut brackets) = (Vec::<Token>::new(), 0_usize, 0_usize);
     while lexer.skip_blanks()? {
         let start = sql.len() - lexer.rest.len();
@@ -99,7 +99,7 @@ pub fn items(list: &[Token]) -> impl Iterator<Item = &[Token]> {
 
 struct Lexer<'a> {
     rest: &'a str,
-    syntax: Syntax,
+    dialect: Dialect,
 }
 
 fn starts_name(character: char) -> bool {
@@ -130,7 +130,7 @@ impl<'a> Lexer<'a> {
         while open > 0 {
             if self.eat("*/") {
                 open -= 1;
-            } else if self.syntax == Syntax::Postgres && self.eat("/*") {
+            } else if self.dialect == Dialect::Postgres && self.eat("/*") {
                 open += 1;
             } else {
                 self.next().ok_or("a comment is not closed")?;
@@ -140,7 +140,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn token(&mut self, may_be_parameter: bool) -> Result<Kind, &'static str> {
-        let (start, is_sqlite) = (self.rest, self.syntax == Syntax::Sqlite);
+        let (start, is_sqlite) = (self.rest, self.dialect == Dialect::Sqlite);
         Ok(match self.next().ok_or("the text ends too soon")? {
             '\'' => Kind::Text(self.quoted('\'', false)?),
             'e' | 'E' if !is_sqlite && self.eat("'") => Kind::Text(self.quoted('\'', true)?),
@@ -217,12 +217,12 @@ impl<'a> Lexer<'a> {
 mod tests {
     use super::*;
 
-    fn parameters(sql: &str, syntax: Syntax) -> String {
+    fn parameters(sql: &str, dialect: Dialect) -> String {
         let name = |token: Token| match token.kind {
             Kind::Parameter(name) => Some(name),
             _ => None,
         };
-        tokens(sql, syntax).unwrap().into_iter().filter_map(name).collect()
+        tokens(sql, dialect).unwrap().into_iter().filter_map(name).collect()
     }
 
     #[test]
@@ -230,15 +230,15 @@ mod tests {
         let postgres = r#"select :a::int, ':x'':x', E'\':x', $$:x$$, $t$ $$ :x $t$, ":x", b$1=:b,
             tags[1:x], tags[:c], array[:d, :e] /* /* :x */ :x */ +-- :x
             :f, '\', :g"#;
-        assert_eq!(parameters(postgres, Syntax::Postgres), "abcdefg");
+        assert_eq!(parameters(postgres, Dialect::Postgres), "abcdefg");
         let sqlite = r"select [:x], `:x`, /* /* */ :a, e'\', :é -- :x";
-        assert_eq!(parameters(sqlite, Syntax::Sqlite), "aé");
+        assert_eq!(parameters(sqlite, Dialect::Sqlite), "aé");
     }
 
     #[test]
     fn what_is_left_open_is_an_error() {
         for sql in ["'a", "\"a", "/* a", "(a", "a) or (b", "$$a$", "E'\\'"] {
-            assert!(tokens(sql, Syntax::Postgres).is_err(), "{sql}");
+            assert!(tokens(sql, Dialect::Postgres).is_err(), "{sql}");
         }
     }
 }

@@ -30,7 +30,7 @@ pub async fn resolve(
     wanted: &Definition,
     query: &QueryDefinition,
 ) -> Result<Result<Resource, Misfit>, Error> {
-    let script = Script::parse(&query.sql, connection.syntax(), wanted.writable)?;
+    let script = Script::parse(&query.sql, connection.dialect(), wanted.writable)?;
     let mut found = connection.describe(wanted, &script).await?;
     for (at, column) in found.columns.iter().enumerate() {
         if found.columns[..at].iter().any(|it| it.name == column.name) {
@@ -55,7 +55,7 @@ pub async fn resolve(
         let narrow = Definition { columns, ..Definition::of_table(&table.name) };
         dependencies.extend(Resource::new(&narrow, Some(table)));
     }
-    let table = result_table(wanted, connection.syntax(), &mut found, &dependencies);
+    let table = result_table(wanted, connection.dialect(), &mut found, &dependencies);
     let Description { parameters, statements, .. } = found;
     let named = NamedQuery { parameters, statements, dependencies, warm: Vec::new() };
     Ok(named.configured(query).and_then(|named| {

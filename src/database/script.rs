@@ -1,7 +1,8 @@
 //! A named query's SQL, split into statements, with its parameters found.
 
 use super::Error;
-use super::lexer::{self, Kind, Syntax, Token};
+use super::lexer::{self, Kind, Token};
+use crate::schema::Dialect;
 
 const READS: [&str; 3] = ["select", "values", "table"];
 const WRITES: [&str; 5] = ["insert", "update", "delete", "merge", "replace"];
@@ -15,8 +16,8 @@ pub struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    pub fn parse(sql: &'a str, syntax: Syntax, writes: bool) -> Result<Self, Error> {
-        let tokens = lexer::tokens(sql, syntax).map_err(Error::unusable)?;
+    pub fn parse(sql: &'a str, dialect: Dialect, writes: bool) -> Result<Self, Error> {
+        let tokens = lexer::tokens(sql, dialect).map_err(Error::unusable)?;
         let mut parameters = Vec::new();
         for token in &tokens {
             if let Kind::Parameter(name) = &token.kind

@@ -6,11 +6,11 @@ use sqlx::{AssertSqlSafe, Column as _, Executor as _, SqlSafeStr as _, Statement
 
 use super::{catalog, volatility};
 use crate::database::Error;
-use crate::database::lexer::{self, Kind, Syntax, Token};
+use crate::database::lexer::{self, Kind, Token};
 use crate::database::named_query::Description;
 use crate::database::script::{self, Script};
 use crate::database::sql::join;
-use crate::schema::{Column, KeyType, Parameter, Statement, names_a_moving_time};
+use crate::schema::{Column, Dialect, KeyType, Parameter, Statement, names_a_moving_time};
 
 const TEXT: Oid = Oid(25);
 /// How the names of the built-in types begin that are times, or ranges of them.
@@ -27,7 +27,7 @@ pub async fn describe(
         for (oid, name, view) in relations(wire, &probes[0]).await? {
             match view {
                 Some(sql) => {
-                    tokens.extend(lexer::tokens(&sql, Syntax::Postgres).map_err(Error::unusable)?)
+                    tokens.extend(lexer::tokens(&sql, Dialect::Postgres).map_err(Error::unusable)?)
                 }
                 None => found.reads.push((oid, name)),
             }

@@ -8,10 +8,10 @@ use sqlx::postgres::PgConnection;
 use super::catalog;
 use crate::database::Error;
 use crate::database::connection::Fingerprint;
-use crate::database::lexer::{self, Syntax};
+use crate::database::lexer;
 use crate::database::script;
 use crate::database::sql::join;
-use crate::schema::Definition;
+use crate::schema::{Definition, Dialect};
 
 /// By definition: the names in its SQL, and in the views that it was last found to read.
 #[derive(Default)]
@@ -32,7 +32,7 @@ impl Mentions {
             let query = definition.query.as_ref().map(|query| &query.sql);
             if let Some(sql) = query.or(definition.condition.as_ref()) {
                 let names =
-                    || script::names(&lexer::tokens(sql, Syntax::Postgres).unwrap_or_default());
+                    || script::names(&lexer::tokens(sql, Dialect::Postgres).unwrap_or_default());
                 self.0.entry(definition.name.clone()).or_insert_with(names);
             }
         }

@@ -17,7 +17,7 @@ use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError, PgSeverity
 use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 
 use super::connection::{Connection, Fingerprint, Role, ServerId};
-use super::lexer::{Syntax, Token};
+use super::lexer::Token;
 use super::list::Statements;
 use super::mutation::{Affected, Part};
 use super::named_query::Description;
@@ -27,7 +27,7 @@ use super::sql::{identifier, join};
 use super::write::Tried;
 use super::{Changes, Error, Listed, Migration, Scan};
 use crate::query::{List, Page};
-use crate::schema::{Argument, Definition, Key, Resource, Statement, Step, Table};
+use crate::schema::{Argument, Definition, Dialect, Key, Resource, Statement, Step, Table};
 
 const OLDEST_VERSION: u32 = 130_000;
 const TOO_MANY_CONNECTIONS: &str = "53300";
@@ -94,8 +94,8 @@ impl Connection for Postgres {
         &self.server
     }
 
-    fn syntax(&self) -> Syntax {
-        Syntax::Postgres
+    fn dialect(&self) -> Dialect {
+        Dialect::Postgres
     }
 
     async fn execute(&mut self, script: &str) -> Result<(), Error> {

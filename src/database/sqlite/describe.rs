@@ -11,11 +11,11 @@ use sqlx::{
 use super::catalog::loose_column;
 use super::{parameter_types, volatility};
 use crate::database::Error;
-use crate::database::lexer::{self, Syntax, Token};
+use crate::database::lexer::{self, Token};
 use crate::database::named_query::Description;
 use crate::database::script::Script;
 use crate::database::sql::{identifier, join};
-use crate::schema::{Column, Parameter, Statement};
+use crate::schema::{Column, Dialect, Parameter, Statement};
 
 /// Call it inside a transaction.
 pub async fn describe(
@@ -84,7 +84,7 @@ async fn mentioned(wire: &mut SqliteConnection, script: &Script<'_>) -> Result<M
         let word = token.name().unwrap_or_default().to_ascii_lowercase();
         if let Some((_, name, is_view, has_no_pages, sql)) = objects.remove(&word) {
             if is_view {
-                found.tokens.extend(lexer::tokens(&sql, Syntax::Sqlite).map_err(Error::unusable)?);
+                found.tokens.extend(lexer::tokens(&sql, Dialect::Sqlite).map_err(Error::unusable)?);
             } else if has_no_pages {
                 found.unseen.push(name.clone());
             }

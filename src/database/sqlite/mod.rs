@@ -23,7 +23,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
 use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 
 use super::connection::{Connection, Fingerprint, ServerId};
-use super::lexer::{Syntax, Token};
+use super::lexer::Token;
 use super::list::Statements;
 use super::mutation::{Affected, Part};
 use super::named_query::Description;
@@ -32,7 +32,7 @@ use super::script::Script;
 use super::{Changes, Error, Listed, Migration, Scan};
 use crate::clock::{AtomicMoment, Moment};
 use crate::query::{INSTANT_COLLATION, List, Page, compare_instants};
-use crate::schema::{Argument, Definition, Key, Resource, Statement, Step, Table};
+use crate::schema::{Argument, Definition, Dialect, Key, Resource, Statement, Step, Table};
 
 /// SQLite looks at the deadline after this many of its instructions.
 const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
@@ -164,8 +164,8 @@ impl Connection for Sqlite {
         &self.file
     }
 
-    fn syntax(&self) -> Syntax {
-        Syntax::Sqlite
+    fn dialect(&self) -> Dialect {
+        Dialect::Sqlite
     }
 
     async fn execute(&mut self, script: &str) -> Result<(), Error> {
