@@ -61,8 +61,9 @@ pub fn restore(backup: &Path, options: &Options, scratch: &mut Db) -> Result<Res
     Ok(Restored { keys, kept })
 }
 
-/// What a node with these names would load, if this were its directory.
+/// What a node with these names would load from a directory in which no manifest is found.
 fn newest_in(directory: &Path, names: &Paths) -> Option<PathBuf> {
+    manifest_of(directory).err()?;
     let paths = Paths { directory: directory.to_owned(), ..names.clone() };
     [paths.log_directory(), paths.single_log(), paths.snapshot()].into_iter().find(|it| it.exists())
 }

@@ -54,6 +54,7 @@ fn the_command_that_start_up_suggests_works() {
 #[test]
 fn an_append_only_file_is_a_backup_too_by_any_of_its_names() {
     let elsewhere = Data::killed_after(&["SET k logged"]);
+    elsewhere.write("appendonlydir/dump.rdb", snapshot_with("stray"));
     for name in ["", "appendonlydir", MANIFEST, FIRST_INCREMENT] {
         let data = Data::new();
 
