@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use super::ConfigFile;
 use crate::engine::values::Limits;
 use crate::engine::{DATABASES, Kind};
-use crate::rdb::{Error, Key, Problem, Reader, Record};
+use crate::rdb::{Error, Key, Problem, Reader};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,8 +50,7 @@ pub fn run(Arguments { file, config }: Arguments) -> anyhow::Result<()> {
 /// Only one value is in memory at a time, and of each key a hash.
 fn count(reader: &mut Reader<BufReader<File>>) -> Result<[Census; DATABASES], Error> {
     let (mut databases, mut seen) = ([Census::default(); DATABASES], HashSet::new());
-    while let Some(record) = reader.next() {
-        let Record::Key(Key { database, entry, .. }) = record? else { continue };
+    while let Some(Key { database, entry, .. }) = reader.next().transpose()? {
         if !seen.insert(xxh3_128_with_seed(entry.key(), database as u64)) {
             return Err(reader.error(Problem::REPEATED_KEY));
         }

@@ -3,7 +3,7 @@
 use std::io::BufRead;
 
 use crate::engine::{Db, Entry, Hint, LOOKAHEAD};
-use crate::rdb::{Error, Key, Problem, Reader, Record};
+use crate::rdb::{Error, Key, Problem, Reader};
 
 /// What becomes of a key that is past its deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,11 +13,8 @@ pub enum Expired {
     Keep,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Loaded {
-    /// The names and values of the fields that describe the file.
-    pub aux: Vec<(Vec<u8>, Vec<u8>)>,
-    pub keys: u64,
     pub skipped_keys: u64,
     /// How long the RDB is. A source that was lent has been read exactly so far.
     pub bytes: u64,
@@ -25,25 +22,20 @@ pub struct Loaded {
 
 /// The view must be alone. After an error it has some of the keys, and is not to be used.
 pub fn load(source: impl BufRead, db: &mut Db, expired: Expired) -> Result<Loaded, Error> {
-    let (mut reader, mut loaded) = (Reader::new(source, db.limits())?, Loaded::default());
-    let mut batch = Vec::with_capacity(LOOKAHEAD);
-    while let Some(record) = reader.next() {
-        match record? {
-            Record::Aux { name, value } => loaded.aux.push((name, value)),
-            Record::Key(key) if expired == Expired::Skip && key.entry.is_expired(db.now) => {
-                loaded.skipped_keys += 1;
-            }
-            Record::Key(key) => {
-                loaded.keys += 1;
-                batch.push((reader.record_offset(), key));
-                if batch.len() == LOOKAHEAD {
-                    store(db, &mut batch)?;
-                }
-            }
+    let mut reader = Reader::new(source, db.limits())?;
+    let (mut batch, mut skipped_keys) = (Vec::with_capacity(LOOKAHEAD), 0);
+    while let Some(key) = reader.next().transpose()? {
+        if expired == Expired::Skip && key.entry.is_expired(db.now) {
+            skipped_keys += 1;
+            continue;
+        }
+        batch.push((reader.record_offset(), key));
+        if batch.len() == LOOKAHEAD {
+            store(db, &mut batch)?;
         }
     }
     store(db, &mut batch)?;
-    Ok(Loaded { bytes: reader.offset(), ..loaded })
+    Ok(Loaded { skipped_keys, bytes: reader.offset() })
 }
 
 /// Each key is with its offset. Several at once, so that their tables' cache misses overlap.

@@ -57,11 +57,6 @@ impl<R: BufRead> Input<R> {
         self.borrowed = 0;
     }
 
-    pub fn into_source(mut self) -> R {
-        self.release();
-        self.source
-    }
-
     #[inline(always)]
     pub fn take(&mut self, len: usize) -> Result<&[u8], Problem> {
         let start = self.advance(len)?;

@@ -21,7 +21,7 @@ mod writer;
 pub use encode::Encoder;
 pub use error::{Error, Problem};
 pub use format::{Dialect, Version};
-pub use reader::{Key, Reader, Record};
+pub use reader::{Key, Reader};
 pub use usage::Usage;
 pub use writer::Writer;
 

@@ -1,4 +1,4 @@
-//! Reads a file, a record at a time, and stops exactly at its end.
+//! Reads a file, a key at a time, and stops exactly at its end.
 //!
 //! The checksum comes last, so what has been read is sound only once the reader has ended.
 
@@ -10,15 +10,6 @@ use super::format::{ACTIVE_TIMES, Dialect, NO_TIME, Version, opcode};
 use super::{Error, Problem, Usage};
 use crate::engine::values::Limits;
 use crate::engine::{DATABASES, Entry, Millis};
-
-pub enum Record {
-    /// A field that describes the file.
-    Aux {
-        name: Vec<u8>,
-        value: Vec<u8>,
-    },
-    Key(Key),
-}
 
 /// It may be past its deadline, and a file that was put together badly may have it twice.
 pub struct Key {
@@ -66,11 +57,6 @@ impl<R: BufRead> Reader<R> {
         self.start
     }
 
-    /// The source, at [`Reader::offset`]. One that was lent is there once the reader has ended.
-    pub fn into_inner(self) -> R {
-        self.decoder.input.into_source()
-    }
-
     /// A problem with the record that was read last.
     #[cold]
     pub fn error(&self, problem: Problem) -> Error {
@@ -79,7 +65,7 @@ impl<R: BufRead> Reader<R> {
     }
 
     #[inline]
-    fn record(&mut self) -> Result<Option<Record>, Problem> {
+    fn next_key(&mut self) -> Result<Option<Key>, Problem> {
         let (mut deadline, mut usage, mut active_times) = (None, None, None);
         loop {
             let input = &mut self.decoder.input;
@@ -91,7 +77,7 @@ impl<R: BufRead> Reader<R> {
                             set_active_times(&mut entry, Vec::as_slice(&times))?;
                         }
                         let database = self.database as usize;
-                        return Ok(Some(Record::Key(Key { database, entry, usage })));
+                        return Ok(Some(Key { database, entry, usage }));
                     }
                     (usage, active_times) = (None, None);
                 }
@@ -111,7 +97,6 @@ impl<R: BufRead> Reader<R> {
                         active_times = Some(value);
                     } else {
                         require(deadline.is_none(), "a deadline has no key")?;
-                        return Ok(Some(Record::Aux { name, value }));
                     }
                 }
                 opcode::END => return self.end().map(|()| None),
@@ -165,16 +150,16 @@ impl<R: BufRead> Reader<R> {
 }
 
 impl<R: BufRead> Iterator for Reader<R> {
-    type Item = Result<Record, Error>;
+    type Item = Result<Key, Error>;
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         if self.has_ended {
             return None;
         }
-        let record = self.record();
-        self.has_ended = !matches!(record, Ok(Some(_)));
-        record.map_err(|problem| self.error(problem)).transpose()
+        let key = self.next_key();
+        self.has_ended = !matches!(key, Ok(Some(_)));
+        key.map_err(|problem| self.error(problem)).transpose()
     }
 }
 

@@ -161,8 +161,10 @@ fn a_cancelled_snapshot_leaves_no_file_and_the_next_one_is_whole() {
 
     write(&source, &path, Options::default(), &[], |_| {}, &AtomicBool::new(false)).unwrap();
     let file = std::fs::read(path).unwrap();
-    let loaded = load(&file[..], &mut view(&mut Keyspace::new(1, drop)), Expired::Skip).unwrap();
-    assert_eq!((loaded.keys, loaded.bytes), (500, file.len() as u64));
+    let mut keyspace = Keyspace::new(1, drop);
+    let mut restored = view(&mut keyspace);
+    let loaded = load(&file[..], &mut restored, Expired::Skip).unwrap();
+    assert_eq!((restored.size(0).keys, loaded.bytes), (500, file.len() as u64));
 }
 
 #[test]
@@ -176,8 +178,7 @@ fn an_expired_key_is_loaded_only_for_the_base_of_an_append_only_file() {
         let loaded = load(&file[..], &mut db, expired).unwrap();
 
         assert_eq!(db.size(3).keys, keys);
-        assert_eq!((loaded.keys, loaded.skipped_keys), (keys as u64, 2 - keys as u64));
-        assert_eq!(loaded.aux, [(b"name".to_vec(), b"value".to_vec())]);
+        assert_eq!(loaded.skipped_keys, 2 - keys as u64);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::BufReader;
 
 use levee::engine::values::Limits;
-use levee::rdb::{Reader, Record, payload};
+use levee::rdb::{Reader, payload};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -17,7 +17,7 @@ fn sound_bodies() -> Vec<(Vec<u8>, u16)> {
     for file in fixtures::NAMES.map(fixture) {
         let mut reader = Reader::new(&file[..], Limits::default()).unwrap();
         while let Some(record) = reader.next() {
-            let Record::Key(key) = record.unwrap() else { continue };
+            let key = record.unwrap();
             let record = &file[reader.record_offset() as usize..reader.offset() as usize];
             let key = key.entry.key();
             if let Some(value) = record[2..].strip_prefix(key).filter(|it| it.len() > 8) {
