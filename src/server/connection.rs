@@ -66,6 +66,10 @@ impl Session<'_> {
         }
         let most = self.settings.max_clients.min(socket::most_clients());
         let has_room = self.server.clients.add(&self.client, most);
+        if !has_room && most < self.settings.max_clients {
+            // Descriptors are short, so its socket must not linger.
+            self.client.kill();
+        }
         (!has_room).then_some("ERR max number of clients reached")
     }
 }
@@ -168,8 +172,10 @@ impl<'s> Connection<'s> {
     pub fn close(self, readiness: Readiness) {
         let Self { session, socket, pause, .. } = self;
         let leaves_input = session.client.is_draining() && readiness.is_readable;
+        let lingers =
+            (leaves_input || matches!(pause, Pause::Close)) && !session.client.is_killed();
         drop(session);
-        if leaves_input || matches!(pause, Pause::Close) {
+        if lingers {
             socket.linger();
         }
     }

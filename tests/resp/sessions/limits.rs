@@ -32,9 +32,17 @@ fn clients_are_refused_while_there_are_still_descriptors_to_save_with() {
     levee.process.limit(Resource::Nofile, Some(300));
     let mut clients = Vec::from_iter((128..300).map(|_| levee.connect()));
     clients.iter_mut().for_each(|client| _ = client.run("PING").is("+PONG"));
+    let descriptors = format!("/proc/{}/fd", clients[0].info("process_id"));
+    let open = || std::fs::read_dir(&descriptors).unwrap().count();
+    let before = open();
 
-    levee.connect().receive().is_error("ERR max number of clients reached");
+    let mut refused = Vec::from_iter((0..20).map(|_| levee.connect()));
 
+    for client in &mut refused {
+        client.receive().is_error("ERR max number of clients reached");
+        assert!(client.is_closed_by_server());
+    }
+    assert!(open() < before + refused.len() / 2, "their sockets linger");
     clients[0].run("SAVE").is_ok();
 }
 
