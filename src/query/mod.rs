@@ -40,8 +40,9 @@ pub const MAX_CONDITIONS: usize = 200;
 /// In all of a filter's `in` lists together.
 pub const MAX_VALUES: usize = 1000;
 pub const MAX_PATTERN_CHARS: usize = 1000;
-/// As many as a Postgres table can have.
-pub const MAX_SELECTED: usize = 1600;
+/// These two bound how much larger `select` can make a row.
+pub const MAX_NAMES_PER_COLUMN: usize = 8;
+pub const MAX_ALIAS_BYTES: usize = 255;
 /// In one body.
 pub const MAX_WRITTEN_ROWS: usize = 250_000;
 /// Its rows times their columns.

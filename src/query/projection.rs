@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde_json::value::RawValue;
 
 use super::reader::Reader;
-use super::{Error, MAX_SELECTED};
+use super::{Error, MAX_ALIAS_BYTES, MAX_NAMES_PER_COLUMN};
 use crate::schema::{Column, Resource};
 
 /// The default is the whole row.
@@ -27,6 +27,7 @@ impl Projection {
         }
         let all = || resource.columns.iter().map(|it| it.name.clone()).zip(0..);
         let (mut fields, mut named, mut has_all) = (Vec::new(), HashMap::new(), false);
+        let mut names_of = vec![0; resource.columns.len()];
         Reader::new("select", text).list(|reader| {
             reader.skip_spaces();
             let start = *reader;
@@ -38,12 +39,16 @@ impl Projection {
             for (name, at) in more {
                 match named.insert(name.clone(), at) {
                     None => fields.push((name, at)),
-                    Some(other) if other == at => {}
+                    Some(other) if other == at => continue,
                     Some(_) => return Err(start.error("a name that no other column has taken")),
                 }
+                names_of[at] += 1;
+                if names_of[at] > MAX_NAMES_PER_COLUMN {
+                    let what = "names for one column";
+                    return Err(Error::TooMany { limit: MAX_NAMES_PER_COLUMN, what });
+                }
             }
-            let too_many = Error::TooMany { limit: MAX_SELECTED, what: "selected columns" };
-            (fields.len() <= MAX_SELECTED).then_some(()).ok_or(too_many)
+            Ok(())
         })?;
         let is_whole = fields.iter().cloned().eq(all());
         Ok(Self { fields: (!is_whole).then_some(fields), strips_nulls: false })
@@ -105,6 +110,9 @@ fn field(resource: &Resource, reader: &mut Reader) -> Result<(String, usize), Er
     let name = if has_alias { reader.name()? } else { first.clone() };
     match is_spread {
         true => Err(Error::embedding(&name)),
+        false if has_alias && first.len() > MAX_ALIAS_BYTES => {
+            Err(Error::TooMany { limit: MAX_ALIAS_BYTES, what: "bytes in an alias" })
+        }
         false => Ok((first.into_owned(), reader.column(resource, &name)?)),
     }
 }

@@ -7,6 +7,7 @@ on_both!(
     fn a_fault_is_named_and_costs_no_query(db: &Database) {
         let levee = articles(db).serve();
         let values = Vec::from_iter((0..=1000).map(|it| it.to_string())).join(",");
+        let aliases = Vec::from_iter((0..8).map(|it| format!("n{it}:name"))).join(",");
         for (query, code, named) in [
             ("colour=eq.red", "42703", "colour"),
             ("select=id,colour", "42703", "colour"),
@@ -37,6 +38,8 @@ on_both!(
             (&format!("or=({}id.eq.1{})", "or(".repeat(16), ")".repeat(16)), "too_complex", "16"),
             (&"id=gt.0&".repeat(201), "too_complex", "200"),
             (&format!("name=like.{}", "*".repeat(1001)), "too_complex", "pattern"),
+            (&format!("select=*,{aliases}"), "too_complex", "8 names"),
+            (&format!("select={}:id", "n".repeat(256)), "too_complex", "alias"),
         ] {
             let response = levee.list(query);
             response.is_error(400).has_code(code).mentions(named);
