@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::error::OPERATORS;
+use super::operand::Relation;
 use super::reader::Reader;
 use super::{Error, MAX_CONDITIONS, MAX_DEPTH, MAX_VALUES, operand, pattern};
 use crate::schema::Resource;
@@ -227,7 +228,8 @@ impl<'a> Parser<'a> {
         }
         let before_value = *reader;
         let value = if in_group { reader.element() } else { Cow::from(reader.until(|_| false)) };
-        let checked = || operand::checked(resource, at, &value);
+        let checked = |relation| operand::checked(resource, at, relation, &value);
+        let compare = |comparison| checked(Relation::Order).map(|it| Test::Compare(comparison, it));
         let only_if = |applies: bool, test| {
             let column = resource.columns[at].name.clone();
             applies
@@ -236,11 +238,11 @@ impl<'a> Parser<'a> {
         };
         let truth = |test| only_if(operand::is_boolean(resource, at), test);
         let (test, is_opposite) = match operator {
-            "eq" | "neq" => (Test::OneOf(vec![checked()?]), operator == "neq"),
-            "lt" => (Test::Compare(Comparison::Less, checked()?), false),
-            "lte" => (Test::Compare(Comparison::AtMost, checked()?), false),
-            "gte" => (Test::Compare(Comparison::AtLeast, checked()?), false),
-            "gt" => (Test::Compare(Comparison::Greater, checked()?), false),
+            "eq" | "neq" => (Test::OneOf(vec![checked(Relation::Equality)?]), operator == "neq"),
+            "lt" => (compare(Comparison::Less)?, false),
+            "lte" => (compare(Comparison::AtMost)?, false),
+            "gte" => (compare(Comparison::AtLeast)?, false),
+            "gt" => (compare(Comparison::Greater)?, false),
             "is" => match value.to_ascii_lowercase().as_str() {
                 "null" => (Test::IsNull, false),
                 "not_null" => (Test::IsNull, true),
@@ -293,7 +295,12 @@ impl<'a> Parser<'a> {
             if self.values > MAX_VALUES {
                 return Err(Error::TooMany { limit: MAX_VALUES, what: "values in its lists" });
             }
-            values.push(operand::checked(self.resource, at, &reader.element())?);
+            values.push(operand::checked(
+                self.resource,
+                at,
+                Relation::Equality,
+                &reader.element(),
+            )?);
         }
         values.sort_unstable();
         values.dedup();

@@ -19,30 +19,52 @@ const INSTANT: KeyType = KeyType::Timestamp { zoned: true };
 /// What Postgres reads as a time that moves.
 const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
+/// What a value is compared for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Relation {
+    Equality,
+    Order,
+}
+
 /// Orders times that are kept as text by what they name, in whichever ISO 8601 form.
 pub fn compare_instants(one: &str, other: &str) -> Ordering {
-    let spelled = |text| INSTANT.canonical(text).unwrap_or(Cow::Borrowed(text));
+    let spelled = |text| instant(text).map_or(Cow::Borrowed(text), Cow::Owned);
     spelled(one).cmp(&spelled(other))
 }
 
+/// To the microsecond, as on Postgres. Programs in Go and Rust store nanoseconds.
+fn instant(text: &str) -> Option<String> {
+    let fraction = text.find('.').map_or(text.len(), |dot| dot + 1);
+    let zone = text[fraction..].trim_start_matches(|it: char| it.is_ascii_digit());
+    let kept = (text.len() - zone.len()).min(fraction + 6);
+    INSTANT.canonical(&[&text[..kept], zone].concat()).map(Cow::into_owned)
+}
+
 /// The value in its canonical spelling, or as it is if only the database can read it.
-pub fn checked(resource: &Resource, at: usize, text: &str) -> Result<String, Error> {
+pub fn checked(
+    resource: &Resource,
+    at: usize,
+    relation: Relation,
+    text: &str,
+) -> Result<String, Error> {
     use KeyType::*;
     let column = &resource.columns[at];
     let is_sqlite = resource.table.dialect == Dialect::Sqlite;
     let word = text.trim_matches(' ');
     let canonical = |key_type: &KeyType| key_type.canonical(word).map(Cow::into_owned);
-    let (value, expected) = match (&column.key_type, stored_time(resource, at)) {
+    let (value, expected) = match (&column.key_type, stored_time(resource, at, relation)) {
         (_, Some(time)) => {
             let day = || Date.canonical(word.split(['T', ' ']).next()?).map(Cow::into_owned);
-            let value = if time == Date { day() } else { canonical(&time) };
+            let value = if time == Date { day() } else { instant(word) };
             (value.or_else(|| sqlite_number(word)), time)
         }
-        _ if is_sqlite && is_boolean(resource, at) => match canonical(&Boolean) {
-            Some(truth) => return Ok(u8::from(truth == "true").to_string()),
-            None if column.kind == ValueKind::Boolean => (None, Boolean),
-            None => (canonical(&column.key_type), column.key_type.clone()),
-        },
+        _ if is_sqlite && is_boolean(resource, at) && !is_untyped(column) => {
+            match canonical(&Boolean) {
+                Some(truth) => return Ok(u8::from(truth == "true").to_string()),
+                None if column.kind == ValueKind::Boolean => (None, Boolean),
+                None => (canonical(&column.key_type), column.key_type.clone()),
+            }
+        }
         (NumberOrText, _) if column.kind == ValueKind::Number && !resource.is_unique(column) => {
             (sqlite_number(word), Decimal)
         }
@@ -72,7 +94,8 @@ pub fn checked(resource: &Resource, at: usize, text: &str) -> Result<String, Err
 pub fn is_exact(resource: &Resource, at: usize, value: &str) -> bool {
     let key_type = &resource.columns[at].key_type;
     *key_type != KeyType::Loose
-        && !is_instant(resource, at)
+        && !is_instant(resource, at, Relation::Equality)
+        && as_number(resource, at, value).is_none_or(|it| it == value)
         && key_type.canonical(value).is_some_and(|it| it == value)
 }
 
@@ -87,12 +110,12 @@ pub fn reads_clock(column: &Column, value: &str) -> bool {
     may_be_time && words.any(|word| CLOCK_WORDS.iter().any(|it| it.eq_ignore_ascii_case(word)))
 }
 
-/// A STRICT table in SQLite has only INTEGER to keep a boolean in.
+/// A STRICT table in SQLite has only INTEGER to keep a boolean in, and a view's expression no type.
 pub fn is_boolean(resource: &Resource, at: usize) -> bool {
     let column = &resource.columns[at];
     column.kind == ValueKind::Boolean
         || (resource.table.dialect == Dialect::Sqlite
-            && column.kind == ValueKind::Integer
+            && (column.kind == ValueKind::Integer || is_untyped(column))
             && !resource.is_unique(column))
 }
 
@@ -108,16 +131,16 @@ pub fn is_text(resource: &Resource, at: usize) -> bool {
 }
 
 /// Whether the column is compared under [`INSTANT_COLLATION`].
-pub fn is_instant(resource: &Resource, at: usize) -> bool {
-    stored_time(resource, at) == Some(INSTANT)
+pub fn is_instant(resource: &Resource, at: usize, relation: Relation) -> bool {
+    stored_time(resource, at, relation) == Some(INSTANT)
 }
 
-/// The kind of time that a SQLite column is declared to hold. Keys are compared as they are stored.
-fn stored_time(resource: &Resource, at: usize) -> Option<KeyType> {
+/// The kind of time that a SQLite column is declared to hold. A key equals only its own spelling.
+fn stored_time(resource: &Resource, at: usize, relation: Relation) -> Option<KeyType> {
     let column = &resource.columns[at];
     if resource.table.dialect != Dialect::Sqlite
         || column.kind != ValueKind::Scalar
-        || resource.is_unique(column)
+        || (relation == Relation::Equality && resource.is_unique(column))
     {
         return None;
     }
@@ -130,24 +153,32 @@ fn stored_time(resource: &Resource, at: usize) -> Option<KeyType> {
     }
 }
 
+pub fn is_untyped(column: &Column) -> bool {
+    column.kind != ValueKind::Text && matches!(column.key_type, KeyType::Text { .. })
+}
+
+/// The number that a value may also mean in a column with no type. A key has but one spelling.
+fn as_number(resource: &Resource, at: usize, value: &str) -> Option<String> {
+    let column = &resource.columns[at];
+    let truth = || ["false", "true"].iter().position(|it| it.eq_ignore_ascii_case(value));
+    let number = || sqlite_number(value).or_else(|| truth().map(|it| it.to_string()));
+    is_untyped(column).then(number)?.filter(|it| it == value || !resource.is_unique(column))
+}
+
 /// What SQLite may have stored for a value that a row shows so. A column with no type can hold
 /// both 7 and '7'.
-pub fn stored_forms(column: &Column, value: &str) -> SmallVec<[Value; 2]> {
-    let main = stored_form(column, value);
-    let is_untyped =
-        column.kind != ValueKind::Text && matches!(column.key_type, KeyType::Text { .. });
-    let text = || Value::Text(value.to_owned());
+pub fn stored_forms(resource: &Resource, at: usize, value: &str) -> SmallVec<[Value; 2]> {
+    let (column, text) = (&resource.columns[at], || Value::Text(value.to_owned()));
     let bytes = parse_bytes(value).filter(|bytes| value.ends_with(&hex::encode(bytes)));
-    match (&main, bytes) {
-        (_, Some(bytes)) => [text(), Value::Blob(bytes)].into(),
-        (Value::Text(_), _) => SmallVec::from_iter([main]),
-        _ if !is_untyped => SmallVec::from_iter([main]),
-        _ if sqlite_number(value).is_some_and(|it| it == value) => [text(), main].into(),
-        _ => SmallVec::from_iter([text()]),
+    match (bytes, as_number(resource, at, value)) {
+        (Some(bytes), _) => [text(), Value::Blob(bytes)].into(),
+        (_, Some(number)) => [text(), stored_form(column, &number)].into(),
+        _ if is_untyped(column) => SmallVec::from_iter([text()]),
+        _ => SmallVec::from_iter([stored_form(column, value)]),
     }
 }
 
-/// The one form in which a value is greater or less than others in SQLite.
+/// The value as its column's type has it, and as a number where it could be either.
 pub fn stored_form(column: &Column, value: &str) -> Value {
     let real = || value.parse().ok().map(Value::Real);
     let typed = match column.kind {

@@ -2,7 +2,7 @@
 
 use chrono::{NaiveDate, TimeDelta};
 
-use super::operand::{self, INSTANT_COLLATION};
+use super::operand::{self, INSTANT_COLLATION, Relation};
 use super::{Comparison, Filter, List, Order, Test, pattern};
 use crate::schema::{Column, Dialect, Generation, KeyType, Resource, ValueKind};
 
@@ -147,20 +147,32 @@ impl<'a> Bindings<'a> {
     }
 
     fn sqlite_test(&mut self, at: usize, test: &Test) -> String {
-        let column = &self.resource.columns[at];
-        let (name, is_instant) = (self.column(column), operand::is_instant(self.resource, at));
+        let (resource, column) = (self.resource, &self.resource.columns[at]);
+        let relation =
+            if let Test::Compare(..) = test { Relation::Order } else { Relation::Equality };
+        let (name, is_instant) = (self.column(column), operand::is_instant(resource, at, relation));
         let collated = match is_instant {
             true => format!("{name} collate {INSTANT_COLLATION}"),
             false => self.collated(column),
         };
         let sql = match test {
             Test::OneOf(values) => {
-                let forms = values.iter().flat_map(|it| operand::stored_forms(column, it));
+                let forms = values.iter().flat_map(|it| operand::stored_forms(resource, at, it));
                 format!("{collated} in ({})", join(forms, ", ", |it| self.bind(it)))
             }
             Test::Compare(comparison, value) => {
-                let value = self.bind(operand::stored_form(column, value));
-                format!("{collated} {} {value}", comparison.symbol())
+                let mut compare =
+                    |it| format!("{collated} {} {}", comparison.symbol(), self.bind(it));
+                match operand::stored_form(column, value) {
+                    // Every number is less than any text, so each kind is compared with its own.
+                    number @ (Value::Integer(_) | Value::Real(_))
+                        if operand::is_untyped(column) =>
+                    {
+                        let [number, text] = [number, Value::Text(value.clone())].map(compare);
+                        format!("{name} < '' and {number} or {name} >= '' and {text}")
+                    }
+                    stored => compare(stored),
+                }
             }
             Test::Like { pattern, caseless } => {
                 format!(

@@ -105,6 +105,44 @@ on_both!(
         counted.has_header("content-range", "*/4");
     }
 
+    fn what_a_view_computes_is_found_however_it_is_spelled(db: &Database) {
+        let config = articles(db).set("resources.offers.table", "offers");
+        db.execute(
+            "create view offers as select id, price * 2.0 as pair, price > 9 as dear,
+                 substr(sku, 3) as number from articles",
+        );
+        let levee = config.serve();
+        for (query, ids) in [
+            ("pair=eq.18.0", &[2, 5][..]),
+            ("pair=in.(21.00,2e2)", &[1, 3]),
+            ("pair=gt.20", &[1, 3]),
+            ("number=gte.4", &[4, 6]),
+            ("number=not.lt.4", &[4, 6]),
+            ("dear=eq.True", &[1, 3]),
+            ("dear=neq.true", &[2, 5, 6]),
+            ("dear=is.false", &[2, 5, 6]),
+        ] {
+            levee.get(&format!("/v1/offers?{query}&order=id")).has_ids(ids);
+        }
+    }
+
+    fn times_are_compared_as_instants_in_a_key_too_and_with_nanoseconds(db: &Database) {
+        db.execute(
+            "create table readings (id integer, at timestamp, seen timestamp, primary key (id, at));
+             insert into readings values (1, '2024-01-31 08:00:00', '2024-01-31 08:00:00.123456189+00:00'),
+                 (2, '2024-01-31 10:00:00', '2024-01-31 10:00:00.123456189+00:00')",
+        );
+        let levee = Config::new(db, &["readings"]).serve();
+        for query in [
+            "at=gt.2024-01-31T09:00:00Z",
+            "at=eq.2024-01-31+10:00:00",
+            "seen=gt.2024-01-31T09:00:00Z",
+            "seen=eq.2024-01-31T10:00:00.123456189Z",
+        ] {
+            levee.get(&format!("/v1/readings?{query}")).has_ids(&[2]);
+        }
+    }
+
     fn a_view_and_a_table_without_a_key_are_listed(db: &Database) {
         db.execute(
             "create table notes (topic text, body text); create index notes_by_topic on notes (topic);
@@ -159,7 +197,7 @@ on_sqlite!(
         db.execute(
             "create table users (id integer primary key, email text collate nocase unique,
                  team text collate nocase, admin integer, extra);
-             create index users_by_team on users (team);
+             create index users_by_team on users (team, extra);
              insert into users values (1, 'Ann@x', 'Red', 1, 7), (2, 'bob@x', 'blue', 0, '7')",
         );
         let levee = Config::new(db, &["users"]).serve();
@@ -173,5 +211,9 @@ on_sqlite!(
         users("team=eq.RED").has_ids(&[1]);
         levee.patch("/v1/users/2", json!({"team": "reD"})).has_status(200);
         users("team=eq.RED").has_ids(&[1, 2]);
+
+        users("extra=eq.7.0").has_ids(&[1]);
+        levee.patch("/v1/users/2", json!({"extra": 7})).has_status(200);
+        users("extra=eq.7.0").has_ids(&[1, 2]);
     }
 );
