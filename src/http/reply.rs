@@ -56,7 +56,9 @@ pub fn accepts_gzip(header: &[u8]) -> bool {
 pub async fn respond(read: Read<Answer>, form: Form, conditions: &Conditions) -> Response<Bytes> {
     let response = match read.found {
         Ok(answer)
-            if form.accepts_gzip && answer.parts().items.len() >= LEAST_COMPRESSED_AFRESH =>
+            if form.accepts_gzip
+                && !form.single
+                && answer.parts().items.len() >= LEAST_COMPRESSED_AFRESH =>
         {
             response(&answer.compressed().await, form, conditions)
         }

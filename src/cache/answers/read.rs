@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::{FutureExt as _, TryFutureExt as _};
+
 use super::bar::Bar;
 use super::{Answer, Parts, Question};
 use crate::cache::flights::{Flight, Flights};
@@ -160,14 +162,12 @@ async fn fly(
         answers.set_marks(&question);
         flight.depart();
     };
-    let is_wanted = || answers.date(&question, flight.sent_at()).is_some();
-    let answer = match load(&shared, &question, purpose, depart).await {
-        Ok(answer) if is_wanted() => Ok(answer.compressed().await),
-        outdated_or_failed => outdated_or_failed,
-    };
+    // Even if it is not kept, or each of its readers would compress it.
+    let answer =
+        load(&shared, &question, purpose, depart).and_then(|it| it.compressed().map(Ok)).await;
     {
         let mut flights = answers.flights.lock();
-        if flights.land(&flight) && is_wanted() {
+        if flights.land(&flight) && answers.date(&question, flight.sent_at()).is_some() {
             answer.iter().for_each(|answer| answers.store(&question, answer, flight.sent_at()));
         }
     }

@@ -1,7 +1,7 @@
 //! Schedules that lose in a naive cache of lists, forced with held replies.
 
 use super::{articles, path, request};
-use crate::support::{Database, Levee, Proxy};
+use crate::support::{Config, Database, Levee, Proxy, Request};
 
 /// What only a list's query contains.
 const LIST: &str = "select row_to_json(r.*)::text, ";
@@ -50,6 +50,19 @@ on_postgres!(
 
         early.receive().has_ids(&[3, 4]);
         levee.list("shelf=eq.2").was_a_miss().has_ids(&[4]);
+    }
+
+    fn a_load_that_is_overtaken_is_still_compressed_for_its_readers(db: &Database) {
+        db.add_products_up_to(50);
+        let proxy = Proxy::to(db);
+        let levee = Config::shop(db).through(&proxy).serve();
+        let head = Request::new("HEAD", "/v1/products").header("accept-encoding", "gzip");
+        let mut early = proxy.hold_reply_to(LIST, || levee.begin(&head));
+
+        levee.delete("/v1/products/3").has_status(204);
+        proxy.release();
+
+        early.receive_head().has_header("content-encoding", "gzip");
     }
 
     fn many_readers_cost_one_query_that_outlives_its_leader_and_other_shelves_writes(
