@@ -4,7 +4,7 @@ use chrono::{NaiveDate, TimeDelta};
 
 use super::operand::{self, INSTANT_COLLATION, Relation};
 use super::{Comparison, Filter, List, Order, Test, pattern};
-use crate::schema::{Column, Dialect, Generation, KeyType, Resource, ValueKind};
+use crate::schema::{Column, Dialect, KeyType, Presence, Resource, ValueKind};
 
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
@@ -108,8 +108,8 @@ impl<'a> Bindings<'a> {
     fn order(&self, order: &Order) -> String {
         let column = &self.resource.columns[order.column];
         let nulls = match order.nulls_first {
-            // An identity is never null, and saying where its nulls go could cost the index.
-            _ if column.generation == Generation::IdentityByDefault => "",
+            // Saying where nulls go could cost the index, even of a column that has none.
+            _ if column.presence != Presence::Nullable => "",
             true => " nulls first",
             false => " nulls last",
         };

@@ -14,7 +14,7 @@ fn products() -> Resource {
         operator_schema: None,
         sql_default: "default".to_owned(),
         generation: Generation::None,
-        presence: Presence::Nullable,
+        presence: Presence::new(name == "id", false),
     };
     let text = |name| column(name, ValueKind::Text, KeyType::Text { max_chars: None }, "text");
     let table = Table {
@@ -82,6 +82,15 @@ fn values_are_bound_and_groups_keep_their_parentheses() {
     let text = |it: &str| Value::Text(it.to_owned());
     let ids = Value::Texts(vec!["1".to_owned(), "2".to_owned()]);
     assert_eq!(bindings.values, [text("x\",');--"), ids, text("%z")]);
+}
+
+#[test]
+fn only_a_column_that_may_have_nulls_is_told_where_they_go() {
+    let list = plan("order=live,id.desc.nullslast").unwrap();
+    assert_eq!(
+        Bindings::new(&products(), "t", 0).page(&list),
+        r#"order by t."live" asc nulls last, t."id" desc limit $1 offset $2"#
+    );
 }
 
 #[test]
