@@ -9,15 +9,14 @@ use std::cmp::Ordering;
 use smallvec::SmallVec;
 
 use super::{Error, Value};
-use crate::schema::{Column, Dialect, KeyType, Resource, ValueKind, parse_bytes, sqlite_number};
+use crate::schema::{
+    CLOCK_WORDS, Column, Dialect, KeyType, Resource, ValueKind, parse_bytes, sqlite_number,
+};
 
 /// The name under which SQLite connections know [`compare_instants`].
 pub const INSTANT_COLLATION: &str = "levee_instant";
 
 const INSTANT: KeyType = KeyType::Timestamp { zoned: true };
-
-/// What Postgres reads as a time that moves.
-const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
 /// What a value is compared for.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta, Timelike};
 
 /// As a date or a time, each of these is read from the clock.
-const CLOCK_TEXTS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
+pub const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
 /// Such as 'now', 'today 12:00' or '[yesterday,today)', and not 'now hiring'.
 pub fn names_a_moving_time(text: &str) -> bool {
@@ -13,7 +13,7 @@ pub fn names_a_moving_time(text: &str) -> bool {
     let mut words = words.map(str::to_lowercase).peekable();
     words.peek().is_some()
         && !text.contains('%')
-        && words.all(|word| CLOCK_TEXTS.contains(&word.as_str()))
+        && words.all(|word| CLOCK_WORDS.contains(&word.as_str()))
 }
 
 pub fn date(text: &str) -> Option<String> {
