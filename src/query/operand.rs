@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Error, Value};
 use crate::schema::{
-    CLOCK_WORDS, Column, Dialect, KeyType, Resource, ValueKind, parse_bytes, sqlite_number,
+    Column, Dialect, KeyType, Resource, ValueKind, has_a_moving_time, parse_bytes, sqlite_number,
 };
 
 /// The name under which SQLite connections know [`compare_instants`].
@@ -105,8 +105,7 @@ pub fn reads_clock(column: &Column, value: &str) -> bool {
         KeyType::Loose => column.kind != ValueKind::Text,
         _ => false,
     };
-    let mut words = value.split(|it: char| !it.is_ascii_alphabetic());
-    may_be_time && words.any(|word| CLOCK_WORDS.iter().any(|it| it.eq_ignore_ascii_case(word)))
+    may_be_time && has_a_moving_time(value)
 }
 
 /// A STRICT table in SQLite has only INTEGER to keep a boolean in, and a view's expression no type.

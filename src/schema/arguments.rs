@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::temporal::names_a_moving_time;
+use super::temporal::has_a_moving_time;
 use super::value::{Members, checked};
 use super::{
     KeyType, NamedQuery, Parameter, ValueKind, parse_bytes, scalar_text, without_byte_order_mark,
@@ -157,7 +157,7 @@ impl Parameter {
     ) -> Result<Argument, ArgumentError> {
         if text.contains('\0') {
             return Err(self.invalid("text without NUL characters"));
-        } else if self.is_time && names_a_moving_time(&text) {
+        } else if self.is_time && has_a_moving_time(&text) {
             return Err(self.invalid("a fixed time, such as 2024-01-31T09:30:00Z"));
         }
         match self.rule.as_ref().and_then(|rule| rule.unmet(&text)) {

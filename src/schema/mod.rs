@@ -25,6 +25,6 @@ pub use row::{ETag, Row, TagList};
 pub use rule::{Number, Pattern, Rule};
 pub use selection::{Selection, Sort};
 pub use table::{Column, Dialect, Generation, Presence, Table, TableKind, Unwatched, ValueKind};
-pub use temporal::{CLOCK_WORDS, names_a_moving_time};
+pub use temporal::{has_a_moving_time, names_a_moving_time};
 pub use value::{Members, scalar_text, without_byte_order_mark};
 pub use write::{Action, Assignment, Conditions, Fields, Step, Write, WriteError};

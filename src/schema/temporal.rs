@@ -5,15 +5,29 @@
 use chrono::{Datelike, NaiveDate, NaiveTime, TimeDelta, Timelike};
 
 /// As a date or a time, each of these is read from the clock.
-pub const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
+const CLOCK_WORDS: [&str; 4] = ["now", "today", "tomorrow", "yesterday"];
 
-/// Such as 'now', 'today 12:00' or '[yesterday,today)', and not 'now hiring'.
+/// What else a time may have in it, short of a zone's name.
+const TIME_WORDS: [&str; 8] = ["am", "pm", "t", "z", "utc", "gmt", "allballs", "infinity"];
+
+/// For a text that is known to be a time, or to hold some.
+pub fn has_a_moving_time(text: &str) -> bool {
+    words(text).any(|word| is_among(word, &CLOCK_WORDS))
+}
+
+/// For any text: true of 'now', 'today 9:00 pm' and '[yesterday,today)', and not of 'now hiring'.
 pub fn names_a_moving_time(text: &str) -> bool {
-    let words = text.split(|it: char| !it.is_alphabetic()).filter(|it| !it.is_empty());
-    let mut words = words.map(str::to_lowercase).peekable();
-    words.peek().is_some()
+    has_a_moving_time(text)
         && !text.contains('%')
-        && words.all(|word| CLOCK_WORDS.contains(&word.as_str()))
+        && words(text).all(|word| is_among(word, &CLOCK_WORDS) || is_among(word, &TIME_WORDS))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|it: char| !it.is_alphabetic()).filter(|it| !it.is_empty())
+}
+
+fn is_among(word: &str, choices: &[&str]) -> bool {
+    choices.iter().any(|it| it.eq_ignore_ascii_case(word))
 }
 
 pub fn date(text: &str) -> Option<String> {

@@ -78,6 +78,10 @@ on_both!(
             ("name < cast(current_date as text)", "reads the clock"),
             (db.pick("now() > '2020-01-01'", "date('now') > name"), "reads the clock"),
             (db.pick("date 'today' > '2020-01-01'", "strftime('%Y') > name"), "reads the clock"),
+            (
+                db.pick("timestamptz 'today 9:00 pm UTC' is null", "time() > name"),
+                "reads the clock",
+            ),
             ("random() > 0", "random()"),
             ("category_id in (select id from categories)", "subquery"),
             ("\"colour\" is not null", "colour"),

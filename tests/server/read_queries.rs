@@ -235,7 +235,9 @@ on_postgres!(
         let call =
             |since| levee.post("/v1/rpc/report", json!({"ids": [1, 3, null], "since": since}));
         call("2020-01-01").has_row(200, json!([{"n": 2}]));
-        call("yesterday").is_error(400).mentions("fixed time");
+        for moving in ["yesterday", "today 9:00 pm", "Tomorrow Europe/Paris"] {
+            call(moving).is_error(400).mentions("fixed time");
+        }
         db.levee(&["check"]).run().succeeded().never_says("warning");
     }
 
