@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::error::LOCK_NOT_AVAILABLE;
 use super::lexer::Token;
-use super::mutation::{Affected, Part};
+use super::mutation::{Part, Returned};
 use super::named_query::{self, Description};
 use super::scan::Stored;
 use super::script::Script;
@@ -78,7 +78,7 @@ pub trait Connection: Send {
     }
 
     /// It fails if a row that it returns is outside the resource's `where`.
-    async fn mutate(&mut self, part: &Part<'_>) -> Result<Affected, Error>;
+    async fn mutate(&mut self, part: &Part<'_>) -> Result<Returned, Error>;
 
     /// Runs one statement of a named query that writes.
     async fn call(
@@ -86,7 +86,7 @@ pub trait Connection: Send {
         resource: &Resource,
         statement: &Statement,
         arguments: &[Argument],
-    ) -> Result<Affected, Error>;
+    ) -> Result<Returned, Error>;
 
     /// Ends a failed write, and adds to its error what can be found out only afterwards.
     async fn roll_back(&mut self, _tried: &Tried<'_>, error: Error) -> Result<Error, Error> {

@@ -2,11 +2,16 @@
 
 use std::time::Duration;
 
+use tokio::task::coop::consume_budget;
+
 use super::connection::{Connection, within};
 use super::sql::{identifier, is_inside, join};
 use super::{Changes, Error};
 use crate::clock::Moment;
-use crate::query::{Cell, Cells, Change, Conflict, Expectation, Mutation, Resolution};
+use crate::query::{
+    Cell, Cells, Change, Conflict, Expectation, MAX_PAGE_BYTES, Mutation, Page, Resolution,
+    TooLarge,
+};
 use crate::schema::{Arguments, Column, Dialect, Generation, Key, Resource, WriteError};
 
 /// In one VALUES list. The time that SQLite takes to bind them grows with their square.
@@ -16,15 +21,34 @@ const KEYS_PER_LOAD: usize = 1000;
 #[derive(Debug, Default)]
 pub struct Affected {
     pub count: u64,
-    /// The JSON of each, if any of their columns were asked for.
-    pub rows: Vec<String>,
+    /// The rows as the client asked for them. It is made before COMMIT, since it can be too large.
+    pub shown: Page,
     /// Of a single new row.
     pub key: Option<Key>,
 }
 
-impl Affected {
-    pub(super) fn of(rows: Vec<String>) -> Self {
-        Self { count: rows.len() as u64, rows, key: None }
+/// What some statements did.
+#[derive(Default)]
+pub struct Returned {
+    count: u64,
+    /// The JSON of each row, if any of their columns were asked for.
+    rows: Vec<String>,
+    bytes: usize,
+}
+
+impl Returned {
+    pub fn counted(count: u64) -> Self {
+        Self { count, ..Self::default() }
+    }
+
+    pub fn push(&mut self, row: String) -> Result<(), Error> {
+        self.add(1, [row])
+    }
+
+    fn add(&mut self, count: u64, rows: impl IntoIterator<Item = String>) -> Result<(), Error> {
+        self.count += count;
+        self.rows.extend(rows.into_iter().inspect(|row| self.bytes += row.len()));
+        (self.bytes < MAX_PAGE_BYTES).then_some(()).ok_or(TooLarge.into())
     }
 }
 
@@ -63,7 +87,7 @@ impl Stage<'_> {
     ) -> Result<(Affected, Option<Changes>), Error> {
         let (resource, change) = (self.resource, &mutation.change);
         let returning = returning(resource, mutation);
-        let mut affected = Affected::default();
+        let mut returned = Returned::default();
         if mutation.sets_any(&resource.key) && !has_unique_key(resource) {
             within(self.limit, self.connection.take_turn(resource)).await?;
         }
@@ -74,21 +98,28 @@ impl Stage<'_> {
             let part =
                 Part { resource, change, rows: part, is_first_of_many, returning: &returning };
             let done = within(self.time_left()?, self.connection.mutate(&part)).await?;
-            affected.count += done.count;
-            affected.rows.extend(done.rows);
+            returned.add(done.count, done.rows)?;
         }
         if let Change::Insert(cells, Some(Conflict { resolution: Resolution::Merge, .. })) = change
             && resource.condition.is_some()
-            && affected.count < cells.row_count as u64
+            && returned.count < cells.row_count as u64
         {
             let message = "a row conflicts with one that cannot be merged into".to_owned();
             return Err(Error::Refused { sqlstate: "23505".to_owned(), message });
         }
-        mutation.expectation.check(affected.count)?;
+        mutation.expectation.check(returned.count)?;
 
         let changes = self.own_changes().await?;
-        if !matches!(change, Change::Delete(_)) {
-            self.read_back(mutation, &changes, &mut affected).await?;
+        let mut affected = Affected { count: returned.count, ..Affected::default() };
+        let is_final = changes.count(&resource.table) == Some(returned.rows.len());
+        for batch in returned.rows.chunks_mut(KEYS_PER_LOAD) {
+            // A row that is read back is whole, and is let go with its batch.
+            let mut rows = Vec::from_iter(batch.iter_mut().map(std::mem::take));
+            if !matches!(change, Change::Delete(_)) {
+                let key = self.read_back(mutation, is_final, &mut rows).await?;
+                affected.key = key.filter(|_| returned.count == 1);
+            }
+            self.show(&mutation.expectation, &rows, &mut affected.shown).await?;
         }
         let is_idle = affected.count == 0 && changes == Changes::none();
         Ok((affected, Some(changes).filter(|_| !is_idle)))
@@ -96,57 +127,76 @@ impl Stage<'_> {
 
     pub async fn call(mut self, call: &Call) -> Result<(Affected, Option<Changes>), Error> {
         let statements = self.resource.query.iter().flat_map(|query| &query.statements);
-        let mut shown = Affected::default();
+        let mut last = Returned::default();
         for (statement, number) in statements.zip(1..) {
             let limit = self.time_left()?;
             let run = self.connection.call(self.resource, statement, &call.arguments);
             let done = within(limit, run).await?;
             if done.count == 0 {
                 return Err(WriteError::NoEffect(number).into());
-            } else if !done.rows.is_empty() || shown.rows.is_empty() {
-                shown = done;
+            } else if !done.rows.is_empty() || last.rows.is_empty() {
+                last = done;
             }
         }
-        call.expectation.check(shown.count)?;
-        Ok((shown, Some(self.own_changes().await?)))
+        call.expectation.check(last.count)?;
+        let mut affected = Affected { count: last.count, ..Affected::default() };
+        self.show(&call.expectation, &last.rows, &mut affected.shown).await?;
+        Ok((affected, Some(self.own_changes().await?)))
+    }
+
+    async fn show(
+        &mut self,
+        expectation: &Expectation,
+        rows: &[String],
+        page: &mut Page,
+    ) -> Result<(), Error> {
+        let Some(projection) = &expectation.projection else { return Ok(()) };
+        for row in rows {
+            page.push_projected(self.resource, projection, row.as_bytes())?;
+            // This thread serves reads as well.
+            consume_budget().await;
+        }
+        Ok(())
     }
 
     /// Holds the rows' keys to their rules. Then, as after a write by key, it looks for what
     /// RETURNING does not show: the work of AFTER triggers, and other rows with the same keys.
+    /// It returns the last row's key.
     async fn read_back(
         &mut self,
         mutation: &Mutation,
-        changes: &Changes,
-        affected: &mut Affected,
-    ) -> Result<(), Error> {
+        is_final: bool,
+        rows: &mut [String],
+    ) -> Result<Option<Key>, Error> {
         let resource = self.resource;
         let (sets_key, is_unique) = (mutation.sets_any(&resource.key), has_unique_key(resource));
-        let is_final = changes.count(&resource.table) == Some(affected.rows.len());
         let cares = resource.condition.is_some() || mutation.expectation.projection.is_some();
         let rereads = if is_unique { cares && !is_final } else { sets_key };
 
-        let mut keyed = Vec::new();
-        for (at, row) in affected.rows.iter().enumerate() {
+        let (mut keyed, mut keys) = (Vec::new(), Vec::new());
+        for row in rows {
             resource.check_unique_values(row, |columns| mutation.sets_any(columns))?;
             match resource.key_of(row) {
-                Ok(key) => keyed.extend(key.map(|key| (at, key))),
+                Ok(Some(key)) => {
+                    keyed.push(row);
+                    keys.push(key);
+                }
                 Err(error) if sets_key => return Err(error.into()),
-                Err(_) => {}
+                _ => {}
             }
+            consume_budget().await;
         }
-        for batch in keyed.chunks(KEYS_PER_LOAD).filter(|_| rereads) {
-            let keys = Vec::from_iter(batch.iter().map(|(_, key)| key.clone()));
-            let rows = within(self.limit, self.connection.load(resource, &keys)).await?;
-            for ((at, _), row) in batch.iter().zip(rows) {
-                match row {
-                    Some(row) => affected.rows[*at] = row,
+        if rereads && !keys.is_empty() {
+            let stored = within(self.limit, self.connection.load(resource, &keys)).await?;
+            for (row, stored) in keyed.into_iter().zip(stored) {
+                match stored {
+                    Some(stored) => *row = stored,
                     None if resource.condition.is_some() => return Err(WriteError::Outside.into()),
                     None => {}
                 }
             }
         }
-        affected.key = keyed.pop().map(|(_, key)| key).filter(|_| affected.count == 1);
-        Ok(())
+        Ok(keys.pop())
     }
 
     pub async fn own_changes(&mut self) -> Result<Changes, Error> {

@@ -14,7 +14,9 @@ use super::reply::OBJECT;
 use super::{JSON, Service, body, lists};
 use crate::cache::CachedResource;
 use crate::database::{Affected, Call, Outcome, Work};
-use crate::query::{self, Expectation, Mutation, Parameters, Resolution, Return, Verb, Wishes};
+use crate::query::{
+    self, Expectation, Mutation, Page, Parameters, Resolution, Return, Verb, Wishes,
+};
 use crate::schema::{NamedQuery, Resource};
 
 const PREFERENCE_APPLIED: HeaderName = HeaderName::from_static("preference-applied");
@@ -43,8 +45,7 @@ pub async fn write(
         (_, None) => StatusCode::NO_CONTENT,
     };
     let range = content_range(affected.count, verb == Verb::Update, &wishes);
-    let (applied, rows) =
-        (applied(&wishes, Some(verb)), show(served.resource(), &expectation, &affected));
+    let (applied, rows) = (applied(&wishes, Some(verb)), show(&expectation, affected.shown));
     Ok((status, location, range, applied, rows).into_response())
 }
 
@@ -73,7 +74,7 @@ pub async fn call(
 
     let status = if shows_rows { StatusCode::OK } else { StatusCode::NO_CONTENT };
     let (range, applied) = (content_range(affected.count, true, &wishes), applied(&wishes, None));
-    Ok((status, range, applied, show(resource, &expectation, &affected)).into_response())
+    Ok((status, range, applied, show(&expectation, affected.shown)).into_response())
 }
 
 fn parse(resource: &Resource, request: &Parts) -> Result<(Wishes, Parameters), Problem> {
@@ -87,10 +88,13 @@ fn parse(resource: &Resource, request: &Parts) -> Result<(Wishes, Parameters), P
         let hint = "use the row's own path, /v1/{resource}/{key}, or put the condition in a filter";
         return Err(query::Error::Unsupported { what: format!("{name} on this path"), hint }.into());
     }
-    Ok((
-        lists::wishes(headers)?,
-        Parameters::parse(resource, request.uri.query().unwrap_or_default())?,
-    ))
+    let wishes = lists::wishes(headers)?;
+    // To pass over it would write more rows than the client means to.
+    if wishes.range.is_some() {
+        let hint = "choose the rows with a filter, or bound them with Prefer: max-affected";
+        return Err(query::Error::Unsupported { what: "Range on a write".to_owned(), hint }.into());
+    }
+    Ok((wishes, Parameters::parse(resource, request.uri.query().unwrap_or_default())?))
 }
 
 async fn run(service: &Service, served: &CachedResource, work: Work) -> Result<Affected, Problem> {
@@ -100,17 +104,13 @@ async fn run(service: &Service, served: &CachedResource, work: Work) -> Result<A
     }
 }
 
-fn show(resource: &Resource, expectation: &Expectation, affected: &Affected) -> Response {
-    let Some(projection) = &expectation.projection else {
-        return ().into_response();
-    };
-    let mut json = Vec::from_iter((!expectation.single).then_some(b'['));
-    for (at, row) in affected.rows.iter().enumerate() {
-        json.extend((at > 0).then_some(b','));
-        projection.write(resource, row.as_bytes(), &mut json);
+fn show(expectation: &Expectation, rows: Page) -> Response {
+    let json = Bytes::from(rows.into_json());
+    match (&expectation.projection, expectation.single) {
+        (None, _) => ().into_response(),
+        (_, false) => ([(CONTENT_TYPE, JSON)], json).into_response(),
+        (_, true) => ([(CONTENT_TYPE, OBJECT)], json.slice(1..json.len() - 1)).into_response(),
     }
-    json.extend((!expectation.single).then_some(b']'));
-    ([(CONTENT_TYPE, if expectation.single { OBJECT } else { JSON })], json).into_response()
 }
 
 /// As PostgREST has it, which numbers the rows of an update and not those of an insert or a delete.

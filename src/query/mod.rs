@@ -27,7 +27,7 @@ pub use filter::{Comparison, Filter, Test};
 pub use list::{List, Lookup, Order, Window};
 pub use mutation::{Change, Conflict, Expectation, Mutation, Verb};
 pub use operand::{INSTANT_COLLATION, compare_instants};
-pub use page::{Page, TooLarge};
+pub use page::{MAX_PAGE_BYTES, Page, TooLarge};
 pub use parameters::{Parameters, RESERVED, pairs};
 pub use projection::Projection;
 pub use sql::{Bindings, Value, identifier, join};

@@ -172,6 +172,10 @@ on_both!(
         levee
             .send(Request::new("DELETE", "/v1/products?id=gt.0").header("if-match", "*"))
             .is_error(400);
+        levee
+            .send(Request::new("DELETE", "/v1/products?id=gt.0").header("range", "0-0"))
+            .is_error(400)
+            .mentions("Range");
 
         assert_eq!(
             db.execute("select name from products order by id"),
@@ -252,6 +256,26 @@ on_both!(
             .has_code("ambiguous_key");
 
         assert_eq!((db.count("categories"), db.count("products where name = 'same'")), (2, 0));
+    }
+
+    fn a_write_whose_answer_would_be_too_large_is_rolled_back(db: &Database) {
+        db.execute(
+            "create table notes (id integer primary key, text text);
+             with recursive ids(id) as (select 1 union all select id + 1 from ids where id < 70)
+             insert into notes select id, '' from ids",
+        );
+        let levee = Config::new(db, &["notes"]).set("database.query_timeout", "1m").serve();
+        let long = json!({"text": "a".repeat(1 << 20)});
+        let aliases = Vec::from_iter((0..8).map(|it| format!("a{it}:text"))).join(",");
+
+        for query in ["id=gt.0".to_owned(), format!("id=lt.10&select={aliases}")] {
+            let response = write(&levee, &format!("PATCH /v1/notes?{query}"), ROWS, &long);
+            assert_eq!(response.status, 400);
+            response.has_code("54000");
+        }
+
+        assert_eq!(db.count("notes where text = ''"), 70);
+        levee.patch("/v1/notes?id=eq.1", json!({"text": "b"})).has_status(204);
     }
 
     fn a_number_that_is_too_large_does_not_become_infinity(db: &Database) {

@@ -19,7 +19,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 use super::connection::{Connection, Fingerprint, Role, ServerId};
 use super::lexer::Token;
 use super::list::Statements;
-use super::mutation::{Affected, Part};
+use super::mutation::{Part, Returned};
 use super::named_query::Description;
 use super::scan::Stored;
 use super::script::Script;
@@ -158,7 +158,7 @@ impl Connection for Postgres {
         Ok(())
     }
 
-    async fn mutate(&mut self, part: &Part<'_>) -> Result<Affected, Error> {
+    async fn mutate(&mut self, part: &Part<'_>) -> Result<Returned, Error> {
         mutation::mutate(&mut self.wire, part).await
     }
 
@@ -167,7 +167,7 @@ impl Connection for Postgres {
         _: &Resource,
         statement: &Statement,
         arguments: &[Argument],
-    ) -> Result<Affected, Error> {
+    ) -> Result<Returned, Error> {
         mutation::call(&mut self.wire, statement, arguments).await
     }
 

@@ -1,17 +1,18 @@
 //! The statements of writes to many rows. The table is always called `t`.
 
+use futures_util::TryStreamExt as _;
 use serde_json::value::RawValue;
 use sqlx::postgres::{PgArguments, PgConnection};
 use sqlx::{Arguments as _, AssertSqlSafe, Executor as _};
 
 use super::rows::{bind_all, json_of, set};
 use crate::database::Error;
-use crate::database::mutation::{Affected, Part, on_conflict};
+use crate::database::mutation::{Part, Returned, on_conflict};
 use crate::database::sql::{identifier, is_inside, join};
 use crate::query::{Bindings, Cell, Cells, Change};
 use crate::schema::{Argument, Assignment, Column, Statement, ValueKind, WriteError, scalar_text};
 
-pub async fn mutate(wire: &mut PgConnection, part: &Part<'_>) -> Result<Affected, Error> {
+pub async fn mutate(wire: &mut PgConnection, part: &Part<'_>) -> Result<Returned, Error> {
     let (resource, mut arguments) = (part.resource, PgArguments::default());
     let (table, inside) = (&resource.table.sql_name, is_inside(resource));
     let matches = |filter, arguments: &mut PgArguments| {
@@ -57,7 +58,7 @@ pub async fn call(
     wire: &mut PgConnection,
     statement: &Statement,
     values: &[Argument],
-) -> Result<Affected, Error> {
+) -> Result<Returned, Error> {
     let (sql, has_rows) = (statement.sql.clone(), !statement.returns.is_empty());
     run(wire, sql, bound(values), has_rows, !statement.is_dated).await
 }
@@ -75,15 +76,19 @@ async fn run(
     arguments: PgArguments,
     has_rows: bool,
     is_kept: bool,
-) -> Result<Affected, Error> {
+) -> Result<Returned, Error> {
     let sql = AssertSqlSafe(sql);
     if !has_rows {
         let done = wire.execute(sqlx::query_with(sql, arguments).persistent(is_kept)).await?;
-        return Ok(Affected { count: done.rows_affected(), ..Affected::default() });
+        return Ok(Returned::counted(done.rows_affected()));
     }
-    let rows: Vec<Option<String>> =
-        sqlx::query_scalar_with(sql, arguments).persistent(is_kept).fetch_all(wire).await?;
-    Ok(Affected::of(rows.into_iter().collect::<Option<_>>().ok_or(WriteError::Outside)?))
+    let mut rows = sqlx::query_scalar_with(sql, arguments).persistent(is_kept).fetch(wire);
+    let (mut returned, mut added) = (Returned::default(), Ok(()));
+    // To its end in any case, since the connection is at work until then.
+    while let Some::<Option<String>>(row) = rows.try_next().await? {
+        added = added.and_then(|()| returned.push(row.ok_or(WriteError::Outside)?));
+    }
+    added.map(|()| returned)
 }
 
 fn new_rows(

@@ -25,7 +25,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions as _, Connection as _, Executor as _};
 use super::connection::{Connection, Fingerprint, ServerId};
 use super::lexer::Token;
 use super::list::Statements;
-use super::mutation::{Affected, Part};
+use super::mutation::{Part, Returned};
 use super::named_query::Description;
 use super::scan::Stored;
 use super::script::Script;
@@ -226,7 +226,7 @@ impl Connection for Sqlite {
         rows::apply(self.timed(), resource, step).await
     }
 
-    async fn mutate(&mut self, part: &Part<'_>) -> Result<Affected, Error> {
+    async fn mutate(&mut self, part: &Part<'_>) -> Result<Returned, Error> {
         mutation::mutate(self.timed(), part).await
     }
 
@@ -235,7 +235,7 @@ impl Connection for Sqlite {
         resource: &Resource,
         statement: &Statement,
         arguments: &[Argument],
-    ) -> Result<Affected, Error> {
+    ) -> Result<Returned, Error> {
         mutation::call(self.timed(), resource, statement, arguments).await
     }
 

@@ -1,17 +1,18 @@
 //! The statements of writes to many rows.
 
-use sqlx::sqlite::{SqliteArguments, SqliteConnection};
+use futures_util::TryStreamExt as _;
+use sqlx::sqlite::{SqliteArguments, SqliteConnection, SqliteRow};
 use sqlx::{Arguments as _, AssertSqlSafe, Executor as _};
 
 use super::rows::{bind_all, or_abort, render_columns, require_inside, stored};
 use crate::database::Error;
-use crate::database::mutation::{Affected, Part, on_conflict};
+use crate::database::mutation::{Part, Returned, on_conflict};
 use crate::database::scan::Stored;
 use crate::database::sql::{identifier, is_inside, join};
 use crate::query::{Bindings, Cell, Change};
 use crate::schema::{Argument, Column, Resource, Statement, WriteError};
 
-pub async fn mutate(wire: &mut SqliteConnection, part: &Part<'_>) -> Result<Affected, Error> {
+pub async fn mutate(wire: &mut SqliteConnection, part: &Part<'_>) -> Result<Returned, Error> {
     let (resource, mut arguments) = (part.resource, SqliteArguments::default());
     let (table, inside) = (&resource.table.sql_name, is_inside(resource));
     let matches = |filter, arguments: &mut SqliteArguments| {
@@ -52,10 +53,8 @@ pub async fn mutate(wire: &mut SqliteConnection, part: &Part<'_>) -> Result<Affe
     let columns = Bindings::new(resource, table, 0).columns(part.returning.iter().copied());
     let sql = format!("{statement} returning {columns}, {inside} is true");
     let names = || part.returning.iter().map(|it| it.name.as_str());
-    let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(wire).await?;
-    let rows =
-        rows.iter().map(|row| require_inside(row).and_then(|()| render_columns(names(), row)));
-    Ok(Affected::of(rows.collect::<Result<_, _>>()?))
+    let render = |row: &SqliteRow| require_inside(row).and_then(|()| render_columns(names(), row));
+    fetch(wire, sql, arguments, render).await
 }
 
 pub async fn call(
@@ -63,15 +62,13 @@ pub async fn call(
     resource: &Resource,
     statement: &Statement,
     values: &[Argument],
-) -> Result<Affected, Error> {
+) -> Result<Returned, Error> {
     let (sql, arguments) = (statement.sql.clone(), bound(resource, values));
     if statement.returns.is_empty() {
         return count(wire, sql, arguments).await;
     }
-    let rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_all(wire).await?;
-    let rows =
-        rows.iter().map(|row| render_columns(statement.returns.iter().map(String::as_str), row));
-    Ok(Affected::of(rows.collect::<Result<_, _>>()?))
+    let names = || statement.returns.iter().map(String::as_str);
+    fetch(wire, sql, arguments, |row| render_columns(names(), row)).await
 }
 
 /// A named query's arguments, which come before any other.
@@ -88,13 +85,27 @@ pub fn bound(resource: &Resource, values: &[Argument]) -> SqliteArguments {
     arguments
 }
 
+async fn fetch(
+    wire: &mut SqliteConnection,
+    sql: String,
+    arguments: SqliteArguments,
+    render: impl Fn(&SqliteRow) -> Result<String, Error>,
+) -> Result<Returned, Error> {
+    let mut rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch(wire);
+    let mut returned = Returned::default();
+    while let Some(row) = rows.try_next().await? {
+        returned.push(render(&row)?)?;
+    }
+    Ok(returned)
+}
+
 async fn count(
     wire: &mut SqliteConnection,
     sql: String,
     arguments: SqliteArguments,
-) -> Result<Affected, Error> {
+) -> Result<Returned, Error> {
     let done = wire.execute(sqlx::query_with(AssertSqlSafe(sql), arguments)).await?;
-    Ok(Affected { count: done.rows_affected(), ..Affected::default() })
+    Ok(Returned::counted(done.rows_affected()))
 }
 
 fn values(
