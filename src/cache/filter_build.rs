@@ -41,6 +41,11 @@ impl CachedResource {
             let build =
                 self.build_filter(known_keys, false_positives).await.unwrap_or_else(Build::Failed);
             self.filter.begin(None);
+            // A change to the table's shape cuts a build short, which is no failure.
+            if self.retired.is_cancelled() {
+                _ = self.filter_tried.set(());
+                return;
+            }
             let took = Moment::now() - started;
             let is_news =
                 last.as_ref().map(std::mem::discriminant) != Some(std::mem::discriminant(&build));
