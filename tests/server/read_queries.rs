@@ -72,6 +72,24 @@ on_both!(
             .has_header("content-range", "2-2/3");
     }
 
+    fn a_computed_column_is_filtered_by_the_kind_of_its_values(db: &Database) {
+        let sql = "select id, cast(stock * 5 as text) as code, stock * 5 as worth, stock > 15 as plenty \
+            from products order by id";
+        let levee = report(db, sql, &["products"]).serve();
+
+        for (filter, ids) in [
+            ("code=lt.150", vec![2]),
+            ("code=gte.150", vec![1, 3]),
+            ("worth=lt.150", vec![1, 2]),
+            ("plenty=eq.True", vec![2, 3]),
+            ("plenty=neq.true", vec![1]),
+            ("plenty=is.false", vec![1]),
+        ] {
+            let rows = Value::from_iter(ids.iter().map(|id| json!({"id": id})));
+            levee.get(&format!("/v1/rpc/report?select=id&{filter}")).has_row(200, rows);
+        }
+    }
+
     fn arguments_are_typed_validated_and_bound(db: &Database) {
         let sql = "select id, ':no' as text /* :nor */ from products \
             where (:name is null or name = :name) and stock * 2 > cast(:least as integer) order by id limit :most";
