@@ -97,3 +97,15 @@ fn parse_offset(text: &str) -> Option<TimeDelta> {
     let offset = time - NaiveTime::MIN;
     Some(if text.starts_with('-') { -offset } else { offset })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_may_move_whatever_else_it_says_and_a_phrase_is_no_time() {
+        assert!(["NOW", "today 9:00 pm", "[today,infinity)"].into_iter().all(names_a_moving_time));
+        assert!(!["now hiring", "%now%", "9:00 pm", ""].into_iter().any(names_a_moving_time));
+        assert!(has_a_moving_time("tomorrow Europe/Paris"));
+    }
+}
