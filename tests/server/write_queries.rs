@@ -83,6 +83,25 @@ on_both!(
         assert_eq!(db.count("orders"), 0);
     }
 
+    fn an_argument_has_the_type_of_the_column_that_it_goes_into(db: &Database) {
+        let sql = vec![
+            "insert into orders (note, quantity) select name, :a from products where id in (:b, :c)",
+            "insert into orders (quantity) values (1), (:d)",
+            "with one as (select 1) insert into orders (quantity) values (:e)",
+            "update products set stock = coalesce(:f, products.stock)",
+        ];
+        let levee = shop(db).set("queries.fill.sql", sql).set("queries.fill.write", true).serve();
+        let valid = json!({"a": 1, "b": 1, "c": 1, "d": 1, "e": 1, "f": 1});
+
+        for name in ["a", "b", "c", "d", "e", "f"] {
+            let mut arguments = valid.clone();
+            arguments[name] = "many".into();
+            levee.post("/v1/rpc/fill", arguments).is_error(400).mentions("an integer");
+        }
+
+        levee.post("/v1/rpc/fill", valid).has_status(204);
+    }
+
     fn the_answer_takes_the_shape_that_is_asked_for(db: &Database) {
         let levee = shop(db)
             .set("queries.restock.sql", "update products set stock = :stock")

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use crate::database::lexer::{self, Token};
-use crate::database::script::Script;
+use crate::database::script::{self, Script};
 
 const COMPARISONS: [&str; 10] = ["=", "==", "<>", "!=", "<", "<=", ">", ">=", "is", "between"];
 const ARITHMETIC: [&str; 5] = ["+", "-", "*", "/", "%"];
@@ -39,7 +39,7 @@ pub fn infer(script: &Script, columns: &HashMap<String, String>) -> Vec<String> 
     for (at, token) in tokens.iter().enumerate() {
         learn(token, by_neighbours(&tokens[..at], &tokens[at + 1..], type_of));
     }
-    for (column, value) in script.statements().flat_map(inserted) {
+    for (column, value) in script.statements().flat_map(inserted).chain(listed(tokens)) {
         if let ([column], [value]) = (column, value) {
             learn(value, type_of(column));
         }
@@ -91,10 +91,35 @@ fn result_type(function: &Token) -> Option<&'static str> {
     text.or(function.is(&NUMBER_FUNCTIONS).then_some("numeric"))
 }
 
-/// The columns of `insert into t (a, b) values (x, y)`, each with its value.
+/// The columns of `insert into t (a, b)`, each with its value in each row of VALUES, or of SELECT.
 fn inserted(statement: &[Token]) -> impl Iterator<Item = (&[Token], &[Token])> {
-    let mut lists = lexer::calls(statement).filter(|_| statement[0].is(&["insert", "replace"]));
-    let columns = lists.next().map(|it| it.1).unwrap_or_default();
-    let values = lists.next().filter(|it| it.0 == "values").map(|it| it.1).unwrap_or_default();
-    lexer::items(columns).zip(lexer::items(values))
+    let statement = &statement[script::verb(statement).unwrap_or(0)..];
+    let source = statement.iter().position(|it| it.depth == 0 && it.is(&["values", "select"]));
+    let (head, source) = statement.split_at(source.unwrap_or(0));
+    let columns = lexer::calls(head).next().map(|it| it.1).unwrap_or_default();
+    let ends = |it: &Token| it.depth == 0 && it.is(&["from", "where", "union", "on", "returning"]);
+    let rows = match source.split(ends).next() {
+        Some([select, row @ ..]) if select.is(&["select"]) => vec![row],
+        rows => rows.unwrap_or_default().split(|it| it.depth == 0).collect(),
+    };
+    rows.into_iter().flat_map(move |row| lexer::items(columns).zip(lexer::items(row)))
+}
+
+/// The values of `a in (x, y)` and of `coalesce(x, a)`, each with the column that it is like.
+fn listed(tokens: &[Token]) -> impl Iterator<Item = (&[Token], &[Token])> {
+    let lists = (2..tokens.len()).filter(|&at| tokens[at].is(&["("])).filter_map(|at| {
+        let list = tokens[at + 1..].split(|it| it.depth == tokens[at].depth).next()?;
+        let column = match &tokens[..at] {
+            [before @ .., word] if word.is(&["in"]) => before.iter().rfind(|it| !it.is(&["not"])),
+            [.., word] if word.is(&["coalesce", "ifnull"]) => {
+                lexer::items(list).find_map(|item| match item {
+                    [column] | [_, _, column] if column.name().is_some() => Some(column),
+                    _ => None,
+                })
+            }
+            _ => None,
+        };
+        Some((std::slice::from_ref(column?), list))
+    });
+    lists.flat_map(|(column, list)| lexer::items(list).map(move |value| (column, value)))
 }
