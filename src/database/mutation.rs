@@ -12,7 +12,9 @@ use crate::query::{
     Cell, Cells, Change, Conflict, Expectation, MAX_PAGE_BYTES, Mutation, Page, Resolution,
     TooLarge,
 };
-use crate::schema::{Arguments, Column, Dialect, Generation, Key, Resource, WriteError};
+use crate::schema::{
+    Arguments, Column, Dialect, Generation, Key, KeyType, Presence, Resource, WriteError,
+};
 
 /// In one VALUES list. The time that SQLite takes to bind them grows with their square.
 const VALUES_PER_STATEMENT: usize = 512;
@@ -218,13 +220,27 @@ fn has_unique_key(resource: &Resource) -> bool {
         || resource.key.iter().any(|it| resource.table.unique.contains(&it.name))
 }
 
+/// Whether the table's own constraints let in only valid keys, which spares a bulk insert its rows.
+fn keys_need_no_check(resource: &Resource) -> bool {
+    let is_valid = |it: &Column| {
+        matches!(it.key_type, KeyType::Integer { .. }) && it.presence != Presence::Nullable
+    };
+    resource.has_primary_key()
+        && resource.key.iter().all(is_valid)
+        && !resource.has_rules()
+        && !resource.alternates.iter().any(|it| it.has_rules())
+}
+
 /// The columns that the client is shown, and those that the written rows are checked by.
 fn returning<'a>(resource: &'a Resource, mutation: &Mutation) -> Vec<&'a Column> {
     let shown = mutation.expectation.projection.as_ref().map(|it| it.columns(resource));
     let checked =
         Vec::from_iter(resource.columns.iter().filter(|it| resource.is_unique(it)).cloned());
     let is_restricted = resource.condition.is_some() && mutation.cells().is_some();
-    if shown.is_none() && !is_restricted && !mutation.sets_any(&checked) {
+    // A single new row has a Location.
+    let is_single = matches!(&mutation.change, Change::Insert(cells, _) if cells.row_count == 1);
+    let is_checked = mutation.sets_any(&checked) && (is_single || !keys_need_no_check(resource));
+    if shown.is_none() && !is_restricted && !is_checked {
         return Vec::new();
     }
     let is_shown = |column| shown.as_ref().is_some_and(|shown| shown.contains(&column));

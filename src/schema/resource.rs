@@ -208,7 +208,7 @@ impl Resource {
         self.rules.iter().find(|(at, _)| *at == position).map(|(_, rule)| rule)
     }
 
-    pub(super) fn has_rules(&self) -> bool {
+    pub fn has_rules(&self) -> bool {
         !self.rules.is_empty()
     }
 
