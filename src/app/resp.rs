@@ -39,9 +39,10 @@ impl Resp {
                 .stack_size(STACK_BYTES)
                 .spawn(move || {
                     let _entered = aide.runtime.enter();
+                    // However a loop ends, the node must not go on without it.
+                    let _stops = server.shutdown.clone().drop_guard();
                     if let Err(error) = event_loop.run(&server) {
                         tracing::error!(%error, "cannot start a thread");
-                        server.shutdown.cancel();
                     }
                 })
                 .map_err(Error::Thread)?;

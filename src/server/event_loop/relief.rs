@@ -28,10 +28,12 @@ pub fn take_shifts(work: impl Fn() -> Shift + Sync) -> io::Result<()> {
     let runtime = Handle::current();
     let stand_by = |called: Receiver<()>, relief: Sender<()>| {
         let _entered = runtime.enter();
+        // Which ends the other thread too, after a panic as well.
+        scopeguard::defer!(RELIEF.set(None));
         while called.recv().is_ok() {
             RELIEF.set(Some(relief.clone()));
             if let Shift::Last = work() {
-                return RELIEF.set(None);
+                break;
             }
         }
     };
