@@ -25,7 +25,10 @@ select found.oid, encode(sha256(convert_to(concat_ws('|',
      from family join pg_class class on class.oid = family.oid),
     (select string_agg(xmin::text, ',' order by attnum) from pg_attribute
      where attrelid = found.oid and attnum > 0),
-    (select min(indexrelid::bigint) from pg_index where indrelid = found.oid and indisprimary),
+    -- The key, and the columns that are unique by themselves.
+    (select concat(min(indexrelid::bigint) filter (where indisprimary), array_agg(distinct indkey[0])
+         filter (where indisunique and indisvalid and indnkeyatts = 1 and indpred is null))
+     from pg_index where indrelid = found.oid),
     -- Enum labels and record fields, at any depth, show in the rows' JSON. Lower oids are built in.
     (with recursive used(oid) as (
         select atttypid from pg_attribute where attrelid = found.oid and atttypid >= 16384

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{articles, expect_ids, path};
-use crate::support::{Config, Database, Request, inline};
+use crate::support::{Config, Database, Request, inline, wait_until};
 
 on_both!(
     fn a_filter_on_the_key_shares_the_rows_entry_and_its_defences(db: &Database) {
@@ -82,6 +82,21 @@ on_both!(
         let levee = articles(db).set("resources.articles.key", vec!["tag"]).serve();
         assert_eq!(levee.list("tag=eq.red").ids().len(), 2);
         expect_ids(&levee, &[("tag=eq.blue", &[2]), ("id=eq.4", &[4])]);
+    }
+
+    fn a_column_is_looked_up_for_as_long_as_an_index_keeps_it_unique(db: &Database) {
+        db.execute("create index products_by_name on products (name)");
+        let levee = Config::shop(db).short_staleness().serve();
+        let is_looked_up = || levee.get("/v1/products?name=eq.absent").is_from("bloom");
+
+        db.execute("create unique index one_of_each on products (name)");
+        db.levee(&["watch", "install"]).run().succeeded();
+        wait_until("the name is looked up", is_looked_up);
+
+        db.execute("drop index one_of_each; update products set name = 'twin' where id < 3");
+        db.levee(&["watch", "install"]).run().succeeded();
+        levee.read_until("/v1/products?name=eq.twin", |it| it.is_hit() && it.ids() == [1, 2]);
+        assert!(!is_looked_up());
     }
 
     fn a_warm_up_loads_the_rows_that_pass_its_filter(db: &Database) {
