@@ -6,6 +6,11 @@ use super::operand::{self, INSTANT_COLLATION, Relation};
 use super::{Comparison, Filter, List, Order, Test, pattern};
 use crate::schema::{Column, Dialect, KeyType, Presence, Resource, ValueKind};
 
+/// Postgres may cast a filter's values anew for each row: always if they are times or labels, and
+/// whatever they are in a plan that it keeps. A subquery is run once, but hides them from the
+/// planner, so it is for lists longer than this.
+const MOST_CAST_IN_PLACE: usize = 16;
+
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
@@ -122,9 +127,14 @@ impl<'a> Bindings<'a> {
 
     fn postgres_test(&mut self, column: &Column, test: &Test) -> String {
         let (name, cast) = (self.column(column), &column.key_suffix);
+        let is_long = matches!(test, Test::OneOf(values) if values.len() > MOST_CAST_IN_PLACE);
+        let typed = |value: String, cast: &str| match is_long {
+            true => format!("(select {value}{cast}){cast}"),
+            false => value + cast,
+        };
         let mut compare = |symbol, value: &String| {
-            let value = self.bind(Value::Text(value.clone()));
-            format!("{name} {} {value}{cast}", column.operator(symbol))
+            let value = typed(self.bind(Value::Text(value.clone())), cast);
+            format!("{name} {} {value}", column.operator(symbol))
         };
         match test {
             Test::Compare(comparison, value) => compare(comparison.symbol(), value),
@@ -134,8 +144,8 @@ impl<'a> Bindings<'a> {
                 if any.is_empty() { "false".to_owned() } else { any }
             }
             Test::OneOf(values) => {
-                let values = self.bind(Value::Texts(values.clone()));
-                format!("{name} {} any ({values}{cast}[])", column.operator("="))
+                let values = typed(self.bind(Value::Texts(values.clone())), &format!("{cast}[]"));
+                format!("{name} {} any ({values})", column.operator("="))
             }
             Test::Like { pattern, caseless } => {
                 let operator = if *caseless { "ilike" } else { "like" };

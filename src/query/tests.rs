@@ -85,6 +85,15 @@ fn values_are_bound_and_groups_keep_their_parentheses() {
 }
 
 #[test]
+fn a_long_list_is_cast_once_and_not_for_each_row() {
+    let list = plan(&format!("id=in.({})", join(0..17, ",", |it| it.to_string()))).unwrap();
+    assert_eq!(
+        Bindings::new(&products(), "t", 0).condition(&list.filter),
+        r#"(t."id" = any ((select $1::int4[])::int4[]))"#
+    );
+}
+
+#[test]
 fn only_a_column_that_may_have_nulls_is_told_where_they_go() {
     let list = plan("order=live,id.desc.nullslast").unwrap();
     assert_eq!(

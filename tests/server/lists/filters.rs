@@ -171,7 +171,10 @@ on_postgres!(
                  (2, 'low', '{}', '[]', '2', '2 hours', 2, '2999-01-01')",
         );
         let levee = Config::new(db, &["odd"]).short_staleness().serve();
+        let numbers = Vec::from_iter((1..=20).map(|it| it.to_string()));
         for query in [
+            &format!("span=in.({}day)", numbers.join("day,")),
+            &format!("doc=not.in.([],{})", numbers.join(",")),
             "mood=gt.low",
             "mood=in.(high)",
             "or=(tags.eq.%22{a,b}%22,tags.in.({c},{d}))",
