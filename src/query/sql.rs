@@ -126,7 +126,10 @@ impl<'a> Bindings<'a> {
     }
 
     fn postgres_test(&mut self, column: &Column, test: &Test) -> String {
-        let (name, cast) = (self.column(column), &column.key_suffix);
+        let cast = &column.key_suffix;
+        // A domain over an enum has no operators, not even its enum's.
+        let name =
+            self.column(column) + if let KeyType::Enum(_) = column.key_type { cast } else { "" };
         let is_long = matches!(test, Test::OneOf(values) if values.len() > MOST_CAST_IN_PLACE);
         let typed = |value: String, cast: &str| match is_long {
             true => format!("(select {value}{cast}){cast}"),

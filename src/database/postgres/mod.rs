@@ -31,6 +31,8 @@ use crate::schema::{Argument, Definition, Dialect, Key, Resource, Statement, Ste
 
 const OLDEST_VERSION: u32 = 130_000;
 const TOO_MANY_CONNECTIONS: &str = "53300";
+const SYNTAX_ERROR: &str = "42601";
+const INVALID_TEXT: &str = "22P02";
 const BEGIN_INSPECTION: &str = "begin isolation level repeatable read read only";
 
 pub struct Postgres {
@@ -84,6 +86,13 @@ pub fn translate(error: &PgDatabaseError) -> Error {
     match error.severity() {
         _ if error.code() == TOO_MANY_CONNECTIONS => Error::NoSlot(message),
         PgSeverity::Fatal | PgSeverity::Panic => Error::Unreachable(message),
+        // So ltree, tsvector and hstore refuse a value. A fault in SQL has a place, or a function.
+        _ if error.code() == SYNTAX_ERROR
+            && error.position().is_none()
+            && error.r#where().is_none() =>
+        {
+            Error::Refused { sqlstate: INVALID_TEXT.to_owned(), message }
+        }
         _ => Error::Refused { sqlstate: error.code().to_owned(), message },
     }
 }

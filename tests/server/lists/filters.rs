@@ -170,6 +170,10 @@ on_postgres!(
              insert into odd values (1, 'high', '{a,b}', '{\"a\": 1}', '1', '1 day', 0.1, '2024-01-31'),
                  (2, 'low', '{}', '[]', '2', '2 hours', 2, '2999-01-01')",
         );
+        db.execute(
+            "create domain temper as mood; alter table odd add temper temper, add words tsvector;
+             update odd set temper = mood",
+        );
         let levee = Config::new(db, &["odd"]).short_staleness().serve();
         let numbers = Vec::from_iter((1..=20).map(|it| it.to_string()));
         for query in [
@@ -177,6 +181,7 @@ on_postgres!(
             &format!("doc=not.in.([],{})", numbers.join(",")),
             "mood=gt.low",
             "mood=in.(high)",
+            "temper=in.(low,high)&temper=neq.low",
             "or=(tags.eq.%22{a,b}%22,tags.in.({c},{d}))",
             "doc=eq.{%22a%22:1.0}",
             "span=in.(24:00,1s)",
@@ -188,6 +193,7 @@ on_postgres!(
         for query in ["plain=eq.1", "order=plain", "span=eq.soon", "mood=eq.flat", "day=gt.x"] {
             levee.get(&format!("/v1/odd?{query}")).is_error(400);
         }
+        levee.get("/v1/odd?words=eq.%27").is_error(400).has_code("22P02");
 
         // No write tells when such a list changes.
         levee.ages_out("/v1/odd?day=lt.today");
