@@ -55,8 +55,7 @@ pub struct Status {
     pub holds_room: bool,
     /// It waits for the server, so its silence is not idleness.
     pub is_waiting: bool,
-    /// By CLIENT PAUSE.
-    pub is_held_back: bool,
+    pub held_back: Option<Hold>,
     pub is_subscribed: bool,
     /// To channels, patterns and shard channels.
     pub subscriptions: [usize; 3],
@@ -64,6 +63,14 @@ pub struct Status {
     pub transaction: Option<(usize, usize)>,
     pub watched_keys: usize,
     pub tracking_redirect: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hold {
+    /// CLIENT PAUSE.
+    Pause,
+    /// Levee's own. To clients that is only slowness, so what they have sent runs even if they hang up.
+    Brake,
 }
 
 struct Mailbox {
@@ -129,9 +136,13 @@ impl Client {
         self.mailbox.lock().is_muted = true;
     }
 
-    /// By a command of its own, or by CLIENT PAUSE.
+    /// By a command of its own, or by a hold.
     pub fn is_blocked(&self) -> bool {
-        self.blocked_in().is_some() || self.status.lock().is_held_back
+        self.blocked_in().is_some() || self.status.lock().held_back.is_some()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.status.lock().held_back == Some(Hold::Pause)
     }
 
     pub fn blocked_in(&self) -> Option<u64> {

@@ -20,7 +20,7 @@ use crate::resp::Reply;
 
 /// The input buffer starts small, so that many connections' share a page, and grows when it is filled.
 const READ_BYTES: usize = 1024;
-/// How much is read during a short pause. A blocked client is read to its end, to notice its hanging up.
+/// How much is read during a short pause. A client under CLIENT PAUSE is read to its end, to notice its hanging up.
 const READ_AHEAD_BYTES: usize = 16 * 1024;
 /// How much room each buffer keeps for good, and how long it keeps more after it was needed.
 const RESTING_BYTES: usize = 4 * 1024;
@@ -210,7 +210,7 @@ impl<'s> Connection<'s> {
         // Or a client that sends faster than it is served would fill the memory.
         let has_enough = match self.pause {
             Pause::Until(_) => {
-                self.unrun().len() >= READ_AHEAD_BYTES && !self.session.client.is_blocked()
+                self.unrun().len() >= READ_AHEAD_BYTES && !self.session.client.is_paused()
             }
             _ => self.can_execute(),
         };
@@ -286,7 +286,7 @@ impl<'s> Connection<'s> {
                 Poll::Ready(None) => {}
                 // A client that has given up waiting does not expect its write to happen later.
                 Poll::Pending => {
-                    return (self.has_hung_up && client.is_blocked()).then_some(Pause::Close);
+                    return (self.has_hung_up && client.is_paused()).then_some(Pause::Close);
                 }
             },
             Pause::Input | Pause::Close => return None,

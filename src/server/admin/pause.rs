@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::command::{Argument, Command, Flags, Keys, Outcome, Stop, commands};
 use crate::engine::Db;
 use crate::resp::Args;
+use crate::server::client::Hold;
 use crate::server::dispatch::Halt;
 use crate::server::registry::{Known, Run};
 use crate::server::session::{Pause, Session};
@@ -36,8 +37,7 @@ struct Terms {
     ends_at: Instant,
     /// Of all commands, and not only of writes.
     is_total: bool,
-    /// It is Levee's own. To clients that is only slowness, so what they have sent runs even if they hang up.
-    is_brake: bool,
+    hold: Hold,
 }
 
 impl Suspension {
@@ -48,7 +48,7 @@ impl Suspension {
 
     /// Holds writes back for a moment, unless a pause does already.
     pub fn brake(&self, moment: Duration) {
-        let terms = Terms { ends_at: Instant::now() + moment, is_total: false, is_brake: true };
+        let terms = Terms { ends_at: Instant::now() + moment, is_total: false, hold: Hold::Brake };
         self.revise(|old| {
             old.filter(|it| it.is_total || it.ends_at > terms.ends_at).or(Some(terms))
         });
@@ -93,11 +93,11 @@ impl Session<'_> {
         let Some(terms) = news.borrow().filter(|it| it.is_total || writes) else {
             return Ok(());
         };
-        self.client.status.lock().is_held_back = !terms.is_brake;
+        self.client.status.lock().held_back = Some(terms.hold);
         let client = Arc::clone(&self.client);
         Err(Halt::Before(Pause::until(async move {
             _ = timeout_at(terms.ends_at, news.changed()).await;
-            client.status.lock().is_held_back = false;
+            client.status.lock().held_back = None;
         })))
     }
 }
@@ -121,7 +121,7 @@ fn pause(session: &mut Session, db: &mut Db, args: Args) -> Outcome {
     session.server.admin.suspension.revise(|old| {
         let ends_at = old.map_or(ends_at, |it| it.ends_at.max(ends_at));
         let is_total = is_total || old.is_some_and(|it| it.is_total);
-        Some(Terms { ends_at, is_total, is_brake: false })
+        Some(Terms { ends_at, is_total, hold: Hold::Pause })
     });
     session.reply.ok();
     Ok(())

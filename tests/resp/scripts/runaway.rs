@@ -119,12 +119,10 @@ fn a_transaction_goes_on_after_its_script_is_killed() {
 fn with_a_threshold_of_zero_others_wait_and_are_never_told_busy() {
     let levee = Config::new().set("engine.busy_reply_threshold", 0).serve();
     let (mut runner, mut other) = (levee.connect(), levee.connect());
-    runner.send(eval("while true do end"));
-    // Only a script that has closed the gate makes this fail with BUSY and not a refusal to save.
-    wait_until(
-        "the script runs",
-        || matches!(other.run("SHUTDOWN SAVE"), Value::Error(it) if it.starts_with("BUSY")),
-    );
+    let mut listener = levee.connect();
+    listener.run("SUBSCRIBE started");
+    runner.send(eval("redis.call('publish', 'started', '') while true do end"));
+    listener.receive();
 
     other.send("GET k");
     assert!(other.receive_within(Duration::from_millis(100)).is_none());

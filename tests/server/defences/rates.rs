@@ -97,8 +97,12 @@ on_both!(
             .serve();
         levee.get(ANVIL).has_status(200);
 
-        // The first 500 have their turn in two seconds, and the rest would in four.
-        let reads = send_at_once(&levee, (10..610).map(product));
+        // The first thousand keys have their turn in two seconds, and the rest would in four.
+        let list = |first: usize| {
+            let ids = Vec::from_iter((first..first + 600).map(|id| id.to_string()));
+            Request::get(&format!("/v1/products?id=in.({})", ids.join(",")))
+        };
+        let reads = send_at_once(&levee, [1000, 2000].map(list));
 
         assert!(reads.iter().any(|read| read.status == 503));
     }
