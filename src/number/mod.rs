@@ -39,6 +39,21 @@ pub fn parse_unsigned(text: &[u8]) -> Option<u64> {
     }
 }
 
+/// A line of RESP that is a type's byte and a count, for replies and for the journal.
+#[inline]
+pub fn write_header(bytes: &mut Vec<u8>, kind: u8, number: usize) {
+    let digit = |place: usize| b'0' + (number / place % 10) as u8;
+    match number {
+        0..10 => bytes.extend_from_slice(&[kind, digit(1), b'\r', b'\n']),
+        10..100 => bytes.extend_from_slice(&[kind, digit(10), digit(1), b'\r', b'\n']),
+        _ => {
+            bytes.push(kind);
+            bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            bytes.extend_from_slice(b"\r\n");
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -47,6 +47,12 @@ pub fn rename(from: &Path, to: &Path) -> Result<(), Error> {
     sync_directory(parent(to)).and_then(|()| sync_directory(parent(from)))
 }
 
+/// Cuts a file short, durably.
+pub fn cut(path: &Path, len: u64) -> Result<(), Error> {
+    let file = File::options().write(true).open(path);
+    file.and_then(|it| it.set_len(len).and_then(|()| it.sync_all())).map_err(cannot("cut", path))
+}
+
 pub fn len(path: &Path) -> Result<u64, Error> {
     fs::metadata(path).map(|it| it.len()).map_err(cannot("read", path))
 }

@@ -207,9 +207,7 @@ impl Tear {
     fn cut(self) -> Result<(), Error> {
         let Self { path, offset } = self;
         let bytes = disk::len(&path)? - offset;
-        let file = File::options().write(true).open(&path);
-        let cut = file.and_then(|file| file.set_len(offset).and_then(|()| file.sync_all()));
-        cut.map_err(cannot("cut", &path))?;
+        disk::cut(&path, offset)?;
         tracing::warn!(offset, bytes, "cut a torn last record from {}", path.display());
         Ok(())
     }

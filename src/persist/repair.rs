@@ -71,11 +71,7 @@ impl Subject {
         let cuts: Vec<Cut> = plans.filter_map(Result::transpose).collect::<Result<_, _>>()?;
         disk::sync_directory(disk::parent(&self.files[index]))?;
         // The last first, so that a repair that is interrupted is still found to be needed.
-        for Cut { path, offset, .. } in cuts.iter().rev() {
-            let file = File::options().write(true).open(path);
-            let cut = file.and_then(|file| file.set_len(*offset).and_then(|()| file.sync_all()));
-            cut.map_err(cannot("cut", path))?;
-        }
+        cuts.iter().rev().try_for_each(|it| disk::cut(&it.path, it.offset))?;
         Ok(cuts)
     }
 }

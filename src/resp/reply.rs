@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::Protocol;
-use crate::number::DoubleText;
+use crate::number::{DoubleText, write_header};
 
 pub struct Reply {
     pub protocol: Protocol,
@@ -246,12 +246,7 @@ impl Reply {
 
     #[inline]
     fn header(&mut self, kind: u8, number: usize) {
-        let digit = |place: usize| b'0' + (number / place % 10) as u8;
-        match number {
-            0..10 => self.raw(&[kind, digit(1), b'\r', b'\n']),
-            10..100 => self.raw(&[kind, digit(10), digit(1), b'\r', b'\n']),
-            _ => self.simple_number(kind, itoa::Buffer::new().format(number).as_bytes()),
-        }
+        write_header(&mut self.bytes, kind, number);
     }
 
     fn simple_number(&mut self, kind: u8, digits: &[u8]) {

@@ -5,6 +5,8 @@
 
 use std::cell::Cell;
 
+use crate::number::write_header;
+
 /// How much room a thread keeps for its next draft.
 pub(super) const KEPT_BYTES: usize = 1 << 20;
 /// A list of elements goes on in another command after this many words or bytes.
@@ -164,19 +166,5 @@ fn write_words(bytes: &mut Vec<u8>, words: &[&[u8]]) {
         write_header(bytes, b'$', word.len());
         bytes.extend_from_slice(word);
         bytes.extend_from_slice(b"\r\n");
-    }
-}
-
-#[inline]
-fn write_header(bytes: &mut Vec<u8>, kind: u8, number: usize) {
-    let digit = |place: usize| b'0' + (number / place % 10) as u8;
-    match number {
-        0..10 => bytes.extend_from_slice(&[kind, digit(1), b'\r', b'\n']),
-        10..100 => bytes.extend_from_slice(&[kind, digit(10), digit(1), b'\r', b'\n']),
-        _ => {
-            bytes.push(kind);
-            bytes.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-            bytes.extend_from_slice(b"\r\n");
-        }
     }
 }

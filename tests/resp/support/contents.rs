@@ -35,8 +35,8 @@ impl Contents {
                 deadlines.iter().all(|it: &Value| it.integer() == -1 || it.integer() > soon)
             });
             let kinds = ask_each(client, "TYPE", &keys);
-            let values =
-                client.pipeline(kinds.iter().zip(&keys).map(|(kind, key)| read(kind, key)));
+            let values = client
+                .pipeline(kinds.iter().zip(&keys).map(|(kind, key)| read_whole(kind, key.bytes())));
             for (((key, deadline), kind), value) in
                 keys.into_iter().zip(deadlines).zip(kinds).zip(values)
             {
@@ -67,16 +67,18 @@ fn ask_each(client: &mut Client, name: &str, keys: &[Value]) -> Vec<Value> {
     client.pipeline(keys.iter().map(|key| Command::from(name).arg(key.bytes())))
 }
 
-fn read(kind: &Value, key: &Value) -> Command {
+/// Reads the whole value of a key whose TYPE is `kind`.
+pub fn read_whole(kind: &Value, key: &[u8]) -> Command {
     let (before, after) = match kind.text() {
         "string" => ("GET", ""),
         "list" => ("LRANGE", "0 -1"),
         "set" => ("SMEMBERS", ""),
         "hash" => ("HGETALL", ""),
         "zset" => ("ZRANGE", "0 -1 WITHSCORES"),
-        _ => ("XINFO STREAM", "FULL COUNT 0"),
+        "stream" => ("XINFO STREAM", "FULL COUNT 0"),
+        other => panic!("KEYS lists \"{}\", for which TYPE answers {other}", key.escape_ascii()),
     };
-    Command::from(before).arg(key.bytes()).args(Command::from(after).0)
+    Command::from(before).arg(key).args(Command::from(after).0)
 }
 
 /// Without the order of a table, the digits of a score, a stream's layout or its consumers' clocks.

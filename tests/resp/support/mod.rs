@@ -10,7 +10,7 @@ mod levee;
 mod library;
 mod reference;
 
-pub use contents::{Contents, is_redis};
+pub use contents::{Contents, is_redis, read_whole};
 pub use levee::{Config, Levee};
 pub use library::build_library;
 pub use reference::Reference;

@@ -2,7 +2,7 @@
 //! command happens to read it.
 
 use super::pair::Pair;
-use crate::support::{Command, Value};
+use crate::support::{Command, Value, read_whole};
 
 const DATABASES: usize = 16;
 
@@ -27,16 +27,7 @@ fn compare_keys(pair: &mut Pair, keys: &[Value]) {
     questions.sort_by(|a, b| a.0.cmp(&b.0));
     let types = pair.ask(questions.clone());
     for (question, kind) in questions.iter().zip(types) {
-        let (before, after) = match kind.text() {
-            "string" => ("GET", ""),
-            "list" => ("LRANGE", "0 -1"),
-            "set" => ("SMEMBERS", ""),
-            "hash" => ("HGETALL", ""),
-            "zset" => ("ZRANGE", "0 -1 WITHSCORES"),
-            "stream" => ("XINFO STREAM", "FULL COUNT 0"),
-            other => panic!("KEYS lists a key for which {question:?} answers {other}"),
-        };
-        pair.submit(question.on_key(before, after));
+        pair.submit(read_whole(&kind, &question.0[1]));
         pair.submit(question.on_key("OBJECT ENCODING", ""));
         pair.submit(question.on_key("PEXPIRETIME", ""));
     }
